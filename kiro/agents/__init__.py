@@ -1,0 +1,1 @@
+"""Coding agents as child processes, spoken to over the Agent Client Protocol."""

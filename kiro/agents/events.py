@@ -1,0 +1,56 @@
+"""What an agent tells us during a turn, free of any one agent's habits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+class AgentError(Exception):
+    """The agent could not be started, or a prompt certainly never reached it. The message names the remedy."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of the agent's reply."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """All that is known so far of one tool call. It is sent again, whole, after each update."""
+
+    id: str
+    title: str
+    kind: str  # ACP's: read, edit, delete, move, search, execute, think, fetch, other
+    status: str  # pending, in_progress, completed, failed
+    command: str = ""  # the shell command, if it is one
+    input: str = ""  # the exact input for a person to read: the command, a unified diff, else JSON. Empty if unknown
+    paths: tuple[str, ...] = ()  # the files that it names
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Permission:
+    """A request to run a tool other than ours. Call `answer` once, from any thread: allow, reject or (None) cancel."""
+
+    call: ToolCall
+    answer: Callable[[bool | None], None]
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Any other sign of life, such as a thought or a plan."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The last event of every prompt that may have reached the agent, whatever happened to the process."""
+
+    result: Literal["completed", "cancelled", "failed"]
+    error: str = ""
+    tokens: int | None = None  # less cache reads; None when the agent reported nothing
+    cached_tokens: int = 0
+
+
+Event = Text | ToolCall | Permission | Activity | Finished

@@ -1,0 +1,171 @@
+"""One model per operation. Each gives the tool's schema, the API's validation and a form's errors."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from kiro.errors import Invalid
+from kiro.rules.specs import Objective
+from kiro.rules.text import one_line, printable
+
+MAX_MESSAGE_CHARS = 200_000
+MAX_GOAL_CHARS = 20_000
+MAX_INSTRUCTION_CHARS = 800  # leaves most of a 2,000-character wake for the problems
+YEAR = 365 * 86400
+
+DEFAULT_INSTRUCTIONS = (
+    "Bring this folder to the head, diagnose, fix, test, push to the pull request's branch, and sum up briefly. "
+    "Never force-push, merge, dismiss a review or resolve someone's thread unasked."
+)
+REPORT_ONLY = "Report only: diagnose and say briefly what is wrong and how to fix it. Change and post nothing."
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _has_words(text: str) -> str:
+    if not printable(text).strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+def _lines_as_list(value: object) -> object:
+    """Forms send one glob a line. Commas stay: matrix jobs have them in their names."""
+    return [line for line in value.splitlines() if line.strip()] if isinstance(value, str) else value
+
+
+Seconds = Annotated[int, Field(gt=0, le=YEAR), BeforeValidator(_not_a_flag)]
+Positive = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_not_a_flag)]
+Cycles = Annotated[int, Field(ge=0, le=10**12), BeforeValidator(_not_a_flag)]
+Url = Annotated[str, Field(max_length=2000), AfterValidator(_has_words)]
+Goal = Annotated[str, Field(max_length=MAX_GOAL_CHARS), AfterValidator(_has_words)]
+Glob = Annotated[str, Field(min_length=1, max_length=200)]
+Globs = Annotated[list[Glob], Field(max_length=100), BeforeValidator(_lines_as_list)]
+Policy = Literal["ask", "allow_edits", "allow_all"]
+
+
+class Arguments(BaseModel):
+    # Validators are built on first use, which keeps them out of the server's start-up time.
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, defer_build=True)
+
+
+class MonitorOptions(Arguments):
+    """A monitor's arguments but its target. Whatever is left out takes the default from the settings."""
+
+    objective: Objective | None = Field(
+        None,
+        description="review_ready (default): the author has nothing left to do. merge_ready: also approved and "
+        "mergeable. merged: keep watching until it is merged.",
+    )
+    interval_secs: Seconds | None = Field(None, description="Seconds between probes. Leave out for automatic.")
+    max_runtime_secs: Seconds | None = Field(None, description="Wall-clock limit. Default 14400.")
+    max_agent_turns: Positive | None = Field(None, description="Most wakes. Default 8.")
+    max_tokens: Positive | None = Field(None, description="Most tokens spent on wakes. Default 250000.")
+    max_provider_errors: Positive | None = Field(None, description="Most forge errors in a row. Default 3.")
+    wake_instructions: str | None = Field(
+        None, max_length=MAX_INSTRUCTION_CHARS, description="What to do when woken. Default: fix, test and push."
+    )
+    ignore_checks: Globs | None = Field(None, description="Globs for optional checks whose failure is ignored.")
+
+
+class WatchArguments(MonitorOptions):
+    target: Url = Field(description="The pull request's full URL, as the person gave it.")
+
+
+class LoopOptions(Arguments):
+    exit_condition: str | None = Field(None, max_length=MAX_GOAL_CHARS, description="When the goal counts as met.")
+    interval_secs: Seconds | None = Field(None, description="Seconds between cycles. Default 300.")
+    max_cycles: Cycles | None = Field(
+        None, description="Most cycles. Default 24. 0 is unlimited: only if the person asks for that."
+    )
+    max_runtime_secs: Seconds | None = Field(None, description="Wall-clock limit.")
+    gate_command: str | None = Field(
+        None,
+        max_length=2000,
+        description="A cheap shell command run before each cycle. While its output is unchanged, no turn is spent.",
+    )
+
+
+class LoopArguments(LoopOptions):
+    goal: Goal = Field(description="What to check and do in each cycle.")
+
+
+class UpdateArguments(MonitorOptions, LoopOptions):
+    """Any argument of the live kind. One left out is kept; one given as null goes back to its default."""
+
+    interval_secs: Seconds | None = Field(None, description="Seconds between probes or cycles.")
+    max_runtime_secs: Seconds | None = Field(None, description="Wall-clock limit, counted from the start.")
+    target: Url | None = Field(None, description="Another pull request's full URL.")
+    goal: Goal | None = Field(None, description="What to check and do in each cycle.")
+
+
+class StopArguments(Arguments):
+    reason: Literal["user_stop", "needs_person", "goal_met", "subject_finished"] | None = Field(
+        None,
+        description="user_stop: the person asked. needs_person: a person must decide. For a loop also goal_met, "
+        "and subject_finished: what it followed is over, with the goal unmet.",
+    )
+    note: str | None = Field(None, max_length=2000, description="One or two sentences for the person.")
+
+
+class EvidenceArguments(Arguments):
+    kind: Literal["logs", "comments", "diff"] = Field(
+        description="logs: the error in a failed check's log. comments: open threads and change requests. diff."
+    )
+    name: str | None = Field(None, max_length=500, description="For logs a check's name; otherwise a file's path.")
+
+
+class ConversationArguments(Arguments):
+    title: str | None = Field(None, max_length=200)
+    folder: str | None = Field(None, max_length=4096)
+    kind: Literal["dashboard", "subagent"] = "dashboard"
+    agent: str | None = Field(None, max_length=50)
+    policy: Policy | None = None
+    worktree: bool = True
+
+
+class MessageArguments(Arguments):
+    text: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), AfterValidator(_has_words)]
+
+
+class DecisionArguments(Arguments):
+    decision: Literal["allow_once", "allow_always", "reject"]
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse(model: type[Model], given: object) -> Model:
+    """Validate `given`, or raise Invalid with a message for each argument at fault."""
+    if not isinstance(given, Mapping):
+        raise Invalid("Expected a JSON object of arguments.")
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        fields = {
+            one_line(str(fault["loc"][0]), 60) if fault["loc"] else "arguments": explain(fault, model.model_fields)
+            for fault in error.errors()[:10]
+        }
+        raise Invalid(" ".join(f"{name}: {text}" for name, text in fields.items()), fields) from None
+
+
+def explain(fault: Mapping[str, Any], known: Iterable[str]) -> str:
+    """One of pydantic's faults as a short sentence. It never repeats the value, which may be a secret."""
+    kind = fault["type"]
+    if kind == "extra_forbidden":
+        names = list(known)
+        likely = get_close_matches(str(fault["loc"][-1])[:60], names, n=1)
+        return f"is not known; did you mean {likely[0]}?" if likely else f"is not known; use {', '.join(names)}."
+    if kind == "missing":
+        return "is required."
+    if kind == "greater_than":
+        return "must be a positive whole number."
+    if kind.startswith("int_"):
+        return "must be a whole number."
+    message: str = fault["msg"].removeprefix("Value error, ")
+    return message.replace("Input should", "must").replace("String should", "must") + "."

@@ -1,0 +1,1 @@
+"""Monitors and loops: their operations, probing and cycling."""

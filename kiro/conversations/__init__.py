@@ -1,0 +1,1 @@
+"""Durable chats with an agent: the turn queue, approvals, notices and the outbox."""

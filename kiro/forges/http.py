@@ -1,0 +1,263 @@
+"""HTTP for the adapters: limits on time and size, credentials that stay on their host, and uniform errors."""
+
+import errno
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode, urljoin, urlsplit
+
+import msgspec
+import requests
+import urllib3
+
+from kiro.forges.base import Access, Failure, ForgeError, Quota
+from kiro.forges.logins import Login
+from kiro.rules.text import one_line
+
+MAX_REPLY_BYTES = 16 * 2**20
+MAX_STREAM_BYTES = 2**30
+MAX_PAGES = 50
+REPLY_SECS = 30
+STREAM_SECS = 120
+_CONNECT_SECS = 10
+_MAX_REDIRECTS = 5
+_MAX_CACHED = 8000
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
+
+T = TypeVar("T")
+Params = Mapping[str, str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    value: T
+    next_url: str | None  # from the Link header
+
+
+class Client:
+    """A kept-alive session with one API. A forge subclasses it where its statuses or headers differ."""
+
+    quota_window_secs = 3600
+
+    def __init__(self, title: str, base_url: str, access: Access, login: Login, headers: Mapping[str, str] = {}):
+        self.title = title
+        self.base_url = base_url
+        self.clock = access.clock
+        self.login = login
+        self.quota: Quota | None = None
+        self.held_until = 0.0  # nothing is sent before a rate limit lifts
+        self._headers = {"User-Agent": "kiro-monitor", "Accept": "application/json", "Accept-Encoding": "gzip"}
+        self._headers.update(headers)
+        self._origin = _origin(base_url)
+        # The transport without a Session: no cookies, and no ~/.netrc login slipped into an anonymous request.
+        self._transport = requests.adapters.HTTPAdapter()
+        self._routes: dict[tuple[str, str], Mapping[str, Any]] = {}
+        self._cache: dict[tuple[str, object], tuple[str, Page[Any]]] = {}
+        self._cache_lock = threading.Lock()
+
+    def get(self, path: str, shape: type[T], params: Params = {}) -> T:
+        return self.page(path, shape, params).value
+
+    def page(self, path: str, shape: type[T], params: Params = {}) -> Page[T]:
+        """GET JSON as `shape`, conditionally: an unchanged reply gives back the same object, so do not alter it."""
+        url = self._url(path, params)
+        etag, cached = self._cache.get((url, shape), ("", None))
+        with self._send("GET", url, {"If-None-Match": etag} if etag else {}) as reply:
+            body = self._body(reply)
+        if reply.status_code == 304 and cached:
+            return cached
+        page = Page(self.decode(reply, body, shape), reply.links.get("next", {}).get("url"))
+        with self._cache_lock:
+            self._cache.pop((url, shape), None)
+            if "ETag" in reply.headers:
+                self._cache[url, shape] = reply.headers["ETag"], page
+            if len(self._cache) > _MAX_CACHED:
+                del self._cache[next(iter(self._cache))]
+        return page
+
+    def pages(
+        self, path: str, shape: type[T], params: Params = {}, next_in: Callable[[T], str | None] | None = None
+    ) -> Iterator[T]:
+        """Every page, by the Link header or by `next_in` the body. A list that cannot be read whole is an error."""
+        for _ in range(MAX_PAGES):
+            page = self.page(path, shape, params)
+            yield page.value
+            following = next_in(page.value) if next_in else page.next_url
+            if not following:
+                return
+            if _origin(following) != self._origin:
+                raise ForgeError("transient", f"{self.title} pointed to another host for the next page.")
+            path, params = following, {}
+        raise ForgeError("transient", f"{self.title} sent a list of more than {MAX_PAGES} pages.")
+
+    def post(self, path: str, payload: object, shape: type[T]) -> T:
+        headers = {"Content-Type": "application/json"}
+        with self._send("POST", self._url(path, {}), headers, msgspec.json.encode(payload)) as reply:
+            return self.decode(reply, self._body(reply), shape)
+
+    def stream(self, path: str, params: Params = {}, accept: str = "*/*") -> Iterator[bytes]:
+        with self._send("GET", self._url(path, params), {"Accept": accept}) as reply:
+            yield from self._chunks(reply, MAX_STREAM_BYTES, STREAM_SECS)
+
+    def decode(self, reply: requests.Response, body: bytes, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except msgspec.ValidationError as error:
+            raise ForgeError("transient", f"{self.title} sent an unexpected reply: {one_line(str(error))}.") from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise ForgeError(
+                "transient",
+                f"{self.title} sent a reply that is not JSON, or was cut short. "
+                "Check for a proxy or sign-in page in the way, and the api_url setting.",
+            ) from None
+
+    def refusal(self, reply: requests.Response) -> ForgeError | None:
+        """The error that a reply's status stands for; None for a reply to read or a redirect to follow."""
+        status = reply.status_code
+        if status in (200, 206, 304) or reply.is_redirect:
+            return None
+        if status == 429:
+            return self.rate_limited(reply.headers)
+        kind: Failure
+        if status == 401:
+            kind, text = "authentication", f"{self.title} refused authentication. {self.login.help}"
+        elif status == 403:
+            kind, text = "permission", f"{self.title} does not permit this read. {self.login.help}"
+        elif status == 404:
+            kind = "not_found"
+            text = f"{self.title} did not find it. Check the address; if it is private: {self.login.help}"
+        else:
+            kind, text = "transient", f"{self.title} answered HTTP {status}."
+        return ForgeError(kind, text, status=status, slow=status in (502, 504))
+
+    def rate_limited(self, headers: Mapping[str, str]) -> ForgeError:
+        """Hold every request until the time that the headers give, or for a minute."""
+        now, wait = self.clock.now(), headers.get("Retry-After", "")
+        if wait.isdecimal():
+            until = now + int(wait)
+        elif self.quota and self.quota.remaining == 0 and self.quota.reset_at > now:
+            until = self.quota.reset_at
+        else:
+            until = now + 60
+        self.held_until = min(max(until, now + 1), now + 86400)
+        return self._held()
+
+    def observe(self, reply: requests.Response) -> None:
+        """Note the quota that a reply from this API reports."""
+        for prefix in ("X-RateLimit-", "RateLimit-"):
+            limit, remaining, reset = (reply.headers.get(prefix + name, "") for name in ("Limit", "Remaining", "Reset"))
+            if limit.isdecimal() and remaining.isdecimal() and reset.isdecimal() and int(limit):
+                self.quota = Quota(int(limit), int(remaining), int(reset), self.quota_window_secs)
+                return
+
+    def excerpt(self, reply: requests.Response) -> str:
+        """The start of an error's body, for `refusal` to tell two errors of one status apart."""
+        return next(self._chunks(reply, MAX_REPLY_BYTES, REPLY_SECS), b"")[:4000].decode(errors="replace")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _held(self) -> ForgeError:
+        return ForgeError("rate_limited", f"{self.title}'s rate limit is reached.", retry_at=self.held_until)
+
+    def _url(self, path: str, params: Params) -> str:
+        url = self.base_url + path if path.startswith("/") else path
+        return f"{url}?{urlencode(params)}" if params else url
+
+    def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> requests.Response:
+        if self.clock.now() < self.held_until:
+            raise self._held()
+        try:
+            return self._follow(method, url, headers, body)
+        except ForgeError as error:
+            if error.kind != "authentication" or not self.login.renew():
+                raise
+        return self._follow(method, url, headers, body)
+
+    def _follow(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> requests.Response:
+        """Redirects are followed here, so that the credential is decided afresh for each hop."""
+        for _ in range(_MAX_REDIRECTS + 1):
+            origin = _origin(url)
+            home = origin == self._origin
+            sent = {**self._headers, **headers}
+            if home and (authorization := self.login.header()):
+                sent["Authorization"] = authorization
+            reply = self._once(method, url, origin, sent, body)
+            try:
+                if home:
+                    self.observe(reply)
+                    if error := self.refusal(reply):
+                        raise error
+                elif reply.status_code not in (200, 206) and not reply.is_redirect:
+                    # Another host's 401 or 404 says nothing of our login or of the pull request.
+                    raise ForgeError("transient", f"{self.title} redirected to a host that gave {reply.status_code}.")
+            except ForgeError:
+                reply.close()
+                raise
+            if not reply.is_redirect:
+                return reply
+            reply.close()
+            url = urljoin(url, reply.headers["Location"])
+            if _origin(url)[0] not in ("https", self._origin[0]):
+                raise ForgeError("transient", f"{self.title} redirected to an address that is not https.")
+        raise ForgeError("transient", f"{self.title} redirected more than {_MAX_REDIRECTS} times.")
+
+    def _once(
+        self, method: str, url: str, origin: tuple[str, str], headers: Mapping[str, str], body: bytes | None
+    ) -> requests.Response:
+        try:
+            if origin not in self._routes:  # reading proxy and CA variables costs more than the request does
+                self._routes[origin] = requests.Session().merge_environment_settings(url, {}, True, None, None)
+            request = requests.PreparedRequest()
+            request.prepare_method(method)
+            request.prepare_url(url, None)
+            request.prepare_headers(headers)
+            request.prepare_body(body, None)
+            return self._transport.send(request, timeout=(_CONNECT_SECS, REPLY_SECS), **self._routes[origin])
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            raise self._unreachable(error, origin[1]) from None
+
+    def _body(self, reply: requests.Response) -> bytes:
+        return b"".join(self._chunks(reply, MAX_REPLY_BYTES, REPLY_SECS))
+
+    def _chunks(self, reply: requests.Response, most_bytes: int, most_secs: int) -> Iterator[bytes]:
+        deadline, size = time.monotonic() + most_secs, 0
+        try:
+            while chunk := reply.raw.read1(2**18, decode_content=True):
+                size += len(chunk)
+                if size > most_bytes:
+                    raise ForgeError("transient", f"{self.title} sent more than {most_bytes >> 20} MB.", slow=True)
+                if time.monotonic() > deadline:
+                    raise ForgeError("transient", f"{self.title} took more than {most_secs} s to reply.", slow=True)
+                yield chunk
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            slow = isinstance(error, urllib3.exceptions.ReadTimeoutError)
+            raise ForgeError("transient", f"{self.title}'s reply was cut short.", slow=slow) from None
+
+    def _unreachable(self, error: BaseException, host: str) -> ForgeError:
+        """The library's own message is left out: it can hold a signed URL or a proxy's password."""
+        cause: BaseException | None = error
+        while cause:
+            if isinstance(cause, socket.gaierror) or getattr(cause, "errno", None) in _NO_ROUTE:
+                return ForgeError("offline", f"Offline: {host} cannot be reached from this network.")
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(error, requests.exceptions.SSLError):
+            text = f"No trusted TLS connection to {host}. For a private CA, set REQUESTS_CA_BUNDLE to its certificate."
+        elif isinstance(error, requests.exceptions.ProxyError):
+            text = f"The proxy did not connect to {host}. Check HTTPS_PROXY and NO_PROXY."
+        elif isinstance(error, requests.Timeout):
+            return ForgeError("transient", f"{host} timed out.", slow=isinstance(error, requests.ReadTimeout))
+        else:
+            text = f"The connection to {host} failed."
+        return ForgeError("transient", text)
+
+
+def _origin(url: str) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return "", ""
+    return parts.scheme, parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")

@@ -1,0 +1,96 @@
+"""What one probe saw of a pull request, in the same words for every forge.
+
+A snapshot holds facts, never a verdict. It holds nothing that moves while the pull request stands still (no fetch
+time, no durations) and its tuples have a stable order, so that two readings of an unchanged pull request are equal.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# Put at the end of a comment by the agent, which usually shares the person's login.
+AGENT_MARKER = "<!-- kiro-monitor -->"
+
+# `gated` waits on a person (a run awaiting approval, a manual job). `unknown` is a value we do not recognise.
+# Neutral and allowed-to-fail results are `passed`.
+CheckState = Literal["passed", "skipped", "failed", "cancelled", "running", "gated", "unknown"]
+
+
+class Check(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The newest run of one check on the current head.
+
+    `group` (a workflow or pipeline's name) and `name` identify it across reruns. One name may be listed twice, as
+    when it runs for two events. `ref` is whatever the adapter needs to fetch its log.
+    """
+
+    name: str
+    state: CheckState
+    required: bool = False
+    url: str = ""
+    group: str = ""
+    ref: str = ""
+
+
+class Comment(Struct, frozen=True, omit_defaults=True):
+    id: str
+    author: str
+    created_at: float
+    own: bool = False  # written under the login that we read with
+    marked: bool = False  # its text contains AGENT_MARKER
+    bot: bool = False
+    outsider: bool = False  # the forge marks its author as a stranger to this public repository
+
+
+class Thread(Struct, frozen=True, omit_defaults=True):
+    """An unresolved review thread or an open task, outdated or not, with its comments oldest first."""
+
+    id: str
+    comments: tuple[Comment, ...]
+    path: str = ""
+    line: int | None = None
+    url: str = ""
+    task: bool = False
+
+
+class ChangeRequest(Struct, frozen=True, omit_defaults=True):
+    """A reviewer's standing request for changes.
+
+    `id` is the review's. Where the forge has none it is empty, and the rules count that reviewer's changes of
+    `vote` (the forge's own word or number) instead.
+    """
+
+    reviewer: str
+    id: str = ""
+    vote: str = ""
+    url: str = ""
+    outsider: bool = False
+
+
+class Snapshot(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    state: Literal["open", "merged", "closed"]
+    head: str  # always one spelling of a revision, whatever lengths the forge uses
+    title: str = ""
+    branch: str = ""
+    base: str = ""
+    draft: bool = False
+
+    mergeable: Literal["yes", "conflict", "unknown"] = "unknown"  # about conflicts only
+    behind: bool = False  # behind its base, and the forge demands otherwise
+    ejected_at: str = ""  # when the merge queue threw this head out, unless it is queued again
+    ejected_why: str = ""
+
+    checks: tuple[Check, ...] = ()
+    unreported: tuple[str, ...] = ()  # required checks that have not reported
+
+    change_requests: tuple[ChangeRequest, ...] = ()
+    threads: tuple[Thread, ...] = ()
+    approval_missing: bool = False  # the forge's rules want an approval that has not been given
+
+    # What the forge says of its own merge rules: all `met`, something `unmet`, or (`silent`) it does not say.
+    # An `unmet` that no other fact explains is waited on as an unexplained block.
+    requirements: Literal["met", "unmet", "silent"] = "silent"
+
+    # Plain sentences, in our words, for what no field above expresses. Any of them rules out "ready".
+    incomplete: tuple[str, ...] = ()  # not known yet (an unread page, an unknown value); a later probe may tell
+    hidden: tuple[str, ...] = ()  # never shown to this login; the sentence says which login would show it
+    blocks: tuple[str, ...] = ()  # a merge rule that a person must satisfy (a linked work item, a locked path)

@@ -1,0 +1,51 @@
+"""What a person asked for: the settings of a monitor or a loop, with every default filled in."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Objective = Literal["review_ready", "merge_ready", "merged"]
+
+AUTOMATIC_INTERVAL = 300
+
+
+class Target(Struct, frozen=True):
+    """One pull request."""
+
+    forge: str  # github, gitlab, azure or bitbucket
+    host: str  # lower case, with the port if it has one
+    project: str  # the repository's path on that host, decoded: "owner/repo", "org/project/repo"
+    number: int
+    url: str  # the one address that every pasted form of it becomes
+
+    @property
+    def label(self) -> str:
+        return f"{self.project}{'!' if self.forge == 'gitlab' else '#'}{self.number}"
+
+
+class MonitorSpec(Struct, frozen=True, tag="monitor", kw_only=True):
+    target: Target
+    objective: Objective
+    interval_secs: int | None  # None is automatic
+    max_runtime_secs: int
+    max_agent_turns: int
+    max_tokens: int
+    max_provider_errors: int
+    wake_instructions: str
+    ignore_checks: tuple[str, ...]
+
+    @property
+    def interval(self) -> int:
+        return self.interval_secs or AUTOMATIC_INTERVAL
+
+
+class LoopSpec(Struct, frozen=True, tag="loop", kw_only=True):
+    goal: str
+    exit_condition: str
+    interval_secs: int
+    max_cycles: int  # 0 is unlimited
+    max_runtime_secs: int | None
+    gate_command: str
+
+
+Spec = MonitorSpec | LoopSpec

@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.fakes.clock import FakeClock
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_KEPT = ("PYTEST_", "HYPOTHESIS_", "LANG", "LC_", "TMPDIR", "CI")
+
+
+@pytest.fixture(autouse=True)
+def scratch_environment(tmp_path_factory, monkeypatch):
+    """No test, and nothing that a test starts, sees the developer's home, logins, proxies or agents."""
+    for name in list(os.environ):
+        if not name.startswith(_KEPT):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    (home / "bin").mkdir()
+    for program in _PROGRAMS:
+        (home / "bin" / program.name).symlink_to(program)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", str(home / "bin"))
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    return home
+
+
+def _find(*names):
+    folders = [Path(folder) for folder in os.get_exec_path()]
+    return [found for name in names if (found := next((f / name for f in folders if (f / name).is_file()), None))]
+
+
+_PROGRAMS = _find("git", "sh", "bash", "env", "cat", "sleep", "touch", "ls", "echo", "true", "false", "head")
+
+
+@pytest.fixture
+def bin_dir(scratch_environment):
+    """The only folder on PATH. Put a stand-in for `gh` or an agent here."""
+    return scratch_environment / "bin"
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def payloads():
+    """Public recordings of the forges' replies, which are kept outside this project."""
+    folder = Path(__file__).parents[2] / "shared" / "payloads"
+    if not folder.is_dir():
+        pytest.skip("the recorded replies are not beside this checkout")
+    return folder

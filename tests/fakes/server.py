@@ -1,0 +1,125 @@
+"""A loopback HTTP server that logs requests and can be told to misbehave. The base of the fake services."""
+
+import hashlib
+import json
+import socket
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+@dataclass
+class Request:
+    method: str
+    path: str  # still percent-encoded
+    query: dict
+    headers: Message
+    body: bytes
+
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Reply:
+    """`body` is bytes or text as they are, an iterator of bytes to stream, or anything else as JSON."""
+
+    body: object = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    truncate: bool = False  # promise the whole body, send half and hang up
+
+
+class FakeServer:
+    """Subclass and write `handle`. Use as a context manager."""
+
+    etags = False  # whether GETs carry an ETag and honour If-None-Match
+
+    def __init__(self, tls=None):
+        self.requests = []
+        self.faults = deque()  # Replies, or functions of the Request, served before any real answer
+        self.outage = None  # the same, served until it is set back to None
+        self._sockets = set()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self._server.handle_error = lambda *_: None
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.port = self._server.server_address[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+
+    def handle(self, request):
+        raise NotImplementedError
+
+    def answer(self, request):
+        self.requests.append(request)
+        fault = self.faults.popleft() if self.faults else self.outage
+        return (fault(request) if callable(fault) else fault) or self.handle(request)
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+        for connection in list(self._sockets):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+def _handler(fake):
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self):
+            fake._sockets.add(self.connection)
+            try:
+                super().handle()
+            finally:
+                fake._sockets.discard(self.connection)
+
+        def serve(self):
+            url = urlsplit(self.path)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            request = Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
+            try:
+                reply = fake.answer(request)
+            except Exception as error:
+                reply = Reply(f"The fake failed: {error!r}", 500)
+                print(reply.body)
+            status, headers, body = reply.status, dict(reply.headers), reply.body
+            if hasattr(body, "__next__"):
+                self.start(status, {**headers, "Transfer-Encoding": "chunked"})
+                for chunk in filter(None, body):
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                self.wfile.write(b"0\r\n\r\n")
+                return
+            if not isinstance(body, bytes | str):
+                body = json.dumps(body)
+                headers.setdefault("Content-Type", "application/json")
+            body = body.encode() if isinstance(body, str) else body
+            if fake.etags and self.command == "GET" and status == 200:
+                headers["ETag"] = f'W/"{hashlib.sha1(body + headers.get("Link", "").encode()).hexdigest()}"'
+                if self.headers.get("If-None-Match") == headers["ETag"]:
+                    status, body = 304, b""
+            self.start(status, {**headers, "Content-Length": len(body)})
+            self.wfile.write(body[: len(body) // 2] if reply.truncate else body)
+            self.close_connection |= reply.truncate
+
+        def start(self, status, headers):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+
+        def log_message(self, *_):
+            pass
+
+    return Handler
