@@ -28,7 +28,6 @@ _MAX_CACHED = 8000
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
 
 T = TypeVar("T")
-Params = Mapping[str, str | int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +57,10 @@ class Client:
         self._cache: dict[tuple[str, object], tuple[str, Page[Any]]] = {}
         self._cache_lock = threading.Lock()
 
-    def get(self, path: str, shape: type[T], params: Params = {}) -> T:
+    def get(self, path: str, shape: type[T], params: Mapping[str, str | int] = {}) -> T:
         return self.page(path, shape, params).value
 
-    def page(self, path: str, shape: type[T], params: Params = {}) -> Page[T]:
+    def page(self, path: str, shape: type[T], params: Mapping[str, str | int] = {}) -> Page[T]:
         """GET JSON as `shape`, conditionally: an unchanged reply gives back the same object, so do not alter it."""
         url = self._url(path, params)
         etag, cached = self._cache.get((url, shape), ("", None))
@@ -79,7 +78,11 @@ class Client:
         return page
 
     def pages(
-        self, path: str, shape: type[T], params: Params = {}, next_in: Callable[[T], str | None] | None = None
+        self,
+        path: str,
+        shape: type[T],
+        params: Mapping[str, str | int] = {},
+        next_in: Callable[[T], str | None] | None = None,
     ) -> Iterator[T]:
         """Every page, by the Link header or by `next_in` the body. A list that cannot be read whole is an error."""
         for _ in range(MAX_PAGES):
@@ -98,7 +101,7 @@ class Client:
         with self._send("POST", self._url(path, {}), headers, msgspec.json.encode(payload)) as reply:
             return self.decode(reply, self._body(reply), shape)
 
-    def stream(self, path: str, params: Params = {}, accept: str = "*/*") -> Iterator[bytes]:
+    def stream(self, path: str, params: Mapping[str, str | int] = {}, accept: str = "*/*") -> Iterator[bytes]:
         with self._send("GET", self._url(path, params), {"Accept": accept}) as reply:
             yield from self._chunks(reply, MAX_STREAM_BYTES, STREAM_SECS)
 
@@ -163,7 +166,7 @@ class Client:
     def _held(self) -> ForgeError:
         return ForgeError("rate_limited", f"{self.title}'s rate limit is reached.", retry_at=self.held_until)
 
-    def _url(self, path: str, params: Params) -> str:
+    def _url(self, path: str, params: Mapping[str, str | int]) -> str:
         url = self.base_url + path if path.startswith("/") else path
         return f"{url}?{urlencode(params)}" if params else url
 

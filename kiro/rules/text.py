@@ -27,7 +27,8 @@ def count(number: int, noun: str) -> str:
 
 def duration(secs: float) -> str:
     """The two largest units, as in "4 h" or "2 min 30 s"."""
-    left, parts = max(0, round(secs)), []
+    left = max(0, round(secs))
+    parts: list[str] = []
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         amount, left = divmod(left, size)
         if amount or parts:
