@@ -1,0 +1,42 @@
+"""A merge request's address, as people paste it."""
+
+import re
+from urllib.parse import SplitResult, unquote
+
+from kiro.errors import Invalid
+from kiro.rules.specs import Target
+from kiro.settings import Settings
+
+PUBLIC_HOST = "gitlab.com"
+
+_MAX_PROJECT_CHARS = 1000
+# A project may itself be called merge_requests, so the form with GitLab's `/-/` separator is tried first.
+_TAIL = r"/merge_requests/(?P<number>[0-9]+)(?:\.diff|\.patch|\.json)?(?:/|$)"
+_FORMS = (re.compile(rf"/(?P<project>.+?)/-{_TAIL}"), re.compile(rf"/(?P<project>[^/]+/.+?){_TAIL}"))
+_NAME = re.compile(r"[a-z0-9_.][a-z0-9_.+-]*")
+
+
+def parse(url: SplitResult, settings: Settings) -> Target | None:
+    host = url.netloc
+    if host != PUBLIC_HOST and host not in settings.dashboard.gitlab_hosts:
+        return None
+    path = re.sub("/+", "/", url.path).lower()
+    found = next(filter(None, (form.match(path) for form in _FORMS)), None)
+    if not found:
+        raise Invalid.field(
+            "target",
+            f"That GitLab address is not a merge request. Give one such as "
+            f"https://{host}/GROUP/PROJECT/-/merge_requests/123. For anything else, use a goal loop.",
+        )
+    names = [unquote(name).lower() for name in found["project"].split("/")]
+    project = "/".join(names)
+    if len(names) < 2 or len(project) > _MAX_PROJECT_CHARS or not all(map(_is_name, names)):
+        raise Invalid.field("target", "That is not a GitLab project's path. Copy the address from the merge request.")
+    digits = found["number"].lstrip("0")
+    if not 0 < len(digits) < 10:
+        raise Invalid.field("target", "That is not a merge request's number. Copy the address from the merge request.")
+    return Target("gitlab", host, project, int(digits), f"https://{host}/{project}/-/merge_requests/{digits}")
+
+
+def _is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name) and name.strip("."))
