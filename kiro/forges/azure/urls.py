@@ -1,0 +1,64 @@
+"""Azure DevOps addresses: from what people paste to a Target, and from a Target to its pages."""
+
+import re
+from urllib.parse import SplitResult, quote, unquote
+
+from kiro.errors import Invalid
+from kiro.rules.specs import Target
+from kiro.settings import Settings
+
+HOST = "dev.azure.com"
+
+_LEGACY_HOST = re.compile(r"([a-z0-9-]+)\.visualstudio\.com")
+# The project may be left out when the repository has its name, and a team or a listing mode may stand in between.
+_PATH = re.compile(
+    r"/(?P<org>[^/]+)(?:/DefaultCollection)?(?:/(?P<project>[^/]+)(?:/[^/]+)?)?"
+    r"/_git(?:/_optimized|/_full)?/(?P<repo>[^/]+)/pullrequest/(?P<number>[0-9]+)(?:/.*)?",
+    re.IGNORECASE,
+)
+_ORG = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}")
+_NAME = re.compile(r'[^\\/:*?"<>|#]{1,128}')
+
+
+def parse(url: SplitResult, settings: Settings) -> Target | None:
+    if legacy := _LEGACY_HOST.fullmatch(url.netloc):
+        path = f"/{legacy[1]}{url.path}"
+    elif url.netloc == HOST:
+        path = url.path
+    else:
+        return None
+    found = _PATH.fullmatch(path)
+    if not found:
+        raise Invalid.field(
+            "target",
+            "That Azure DevOps address is not a pull request's, which looks like "
+            f"https://{HOST}/ORG/PROJECT/_git/REPO/pullrequest/123. For anything else, use a goal loop.",
+        )
+    org, project, repo = found["org"], unquote(found["project"] or found["repo"]), unquote(found["repo"])
+    if not (_ORG.fullmatch(org) and _is_name(project) and _is_name(repo)):
+        raise Invalid.field("target", "That address has a name that Azure DevOps does not allow. Copy it again.")
+    if len(found["number"]) > 10 or not 0 < (number := int(found["number"])) < 2**31:
+        raise Invalid.field("target", "No pull request has that number. Copy its address again.")
+    address = f"https://{HOST}/{org}/{quote(project)}/_git/{quote(repo)}/pullrequest/{number}"
+    return Target("azure", HOST, f"{org}/{project}/{repo}", number, address)
+
+
+def project_path(target: Target) -> str:
+    """`/org/project`, as it goes in a URL."""
+    return "/" + quote(target.project.rpartition("/")[0])
+
+
+def repository_path(target: Target) -> str:
+    return f"{project_path(target)}/_apis/git/repositories/{quote(target.project.rpartition('/')[2])}"
+
+
+def build_url(target: Target, build_id: int) -> str:
+    return f"https://{HOST}{project_path(target)}/_build/results?buildId={build_id}"
+
+
+def thread_url(target: Target, thread_id: int) -> str:
+    return f"{target.url}?discussionId={thread_id}"
+
+
+def _is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and name.isprintable() and name == name.strip(". ") and "\ufffd" not in name
