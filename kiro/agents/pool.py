@@ -1,0 +1,117 @@
+"""One agent process for each conversation, kept for a while between turns."""
+
+import threading
+import time
+from pathlib import Path
+
+from kiro.agents.agent import Agent, DiedRestoring, ToolServer
+from kiro.agents.events import AgentError
+from kiro.agents.presets import Preset
+from kiro.agents.processes import Children
+from kiro.clock import Clock
+from kiro.redact import Secrets
+
+IDLE_SECS = 300
+_CLOSE_SECS = 5.0
+
+
+class Pool:
+    """Each key has one user at a time, who calls `acquire` and then `release`. The rest is for any thread."""
+
+    def __init__(self, children: Children, clock: Clock, secrets: Secrets, max_idle: int) -> None:
+        self._children = children
+        self._clock = clock
+        self._secrets = secrets
+        self._max_idle = max_idle
+        self._lock = threading.Lock()
+        self._agents: dict[int, Agent] = {}
+        self._idle_since: dict[int, float] = {}  # longest idle first
+        self._leaving: list[tuple[int, Agent]] = []
+        self._closed = False
+
+    def acquire(
+        self, key: int, preset: Preset, folder: Path, session_id: str | None, tools: ToolServer, abort: threading.Event
+    ) -> Agent:
+        """The key's agent, ready for a prompt. Raises AgentError."""
+        with self._lock:
+            self._idle_since.pop(key, None)
+            agent = self._agents.get(key)
+        if (
+            agent
+            and agent.alive
+            and agent.asks
+            and not agent.busy
+            and (agent.preset, agent.folder, agent.tools) == (preset, folder, tools)
+            and session_id in (None, agent.session_id)
+            and folder.is_dir()
+        ):
+            agent.resumed |= agent.prompted
+            return agent
+        try:
+            return self._start(key, preset, folder, session_id, tools, abort)
+        except DiedRestoring:
+            return self._start(key, preset, folder, None, tools, abort)
+
+    def release(self, key: int) -> None:
+        with self._lock:
+            if key in self._agents:
+                self._idle_since.pop(key, None)
+                self._idle_since[key] = self._clock.awake()
+        self.close_idle()
+
+    def discard(self, key: int) -> None:
+        """Kill the key's agent, if it has one."""
+        with self._lock:
+            self._retire(key)
+            agents = [agent for owner, agent in self._leaving if owner == key]
+        for agent in agents:
+            agent.kill()
+
+    def close_idle(self) -> None:
+        """Let go of the agents that have been idle too long, or that are too many."""
+        with self._lock:
+            self._leaving = [(key, agent) for key, agent in self._leaving if not agent.ended]
+            closing = [self._retire(key) for key in list(self._idle_since) if not self._agents[key].alive]
+            for key, since in list(self._idle_since.items()):
+                if len(self._idle_since) > self._max_idle or self._clock.awake() - since >= IDLE_SECS:
+                    closing.append(self._retire(key))
+        for agent in filter(None, closing):
+            agent.close()
+
+    def close(self) -> None:
+        """End every agent, all at once, and start no more."""
+        with self._lock:
+            self._closed = True
+            for key in list(self._agents):
+                self._retire(key)
+            agents = [agent for _, agent in self._leaving]
+        for agent in agents:
+            agent.abandon()
+        deadline = time.monotonic() + _CLOSE_SECS
+        for agent in agents:
+            agent.join(max(0, deadline - time.monotonic()))
+
+    def _start(
+        self, key: int, preset: Preset, folder: Path, session_id: str | None, tools: ToolServer, abort: threading.Event
+    ) -> Agent:
+        self.discard(key)  # two processes must never write one session
+        if self._closed or abort.is_set():
+            raise AgentError(f"Starting {preset.title} was cancelled.")
+        agent = Agent(self._children, self._secrets, preset, folder, tools)
+        try:
+            with self._lock:
+                self._agents[key] = agent
+            if self._closed:
+                raise AgentError(f"Starting {preset.title} was cancelled.")
+            agent.begin(session_id, abort)
+        except BaseException:
+            self.discard(key)
+            raise
+        return agent
+
+    def _retire(self, key: int) -> Agent | None:
+        self._idle_since.pop(key, None)
+        agent = self._agents.pop(key, None)
+        if agent:
+            self._leaving.append((key, agent))
+        return agent

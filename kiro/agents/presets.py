@@ -1,0 +1,141 @@
+"""The agents that we know: how each is started, made to ask, and understood."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from kiro.agents.events import AgentError
+from kiro.settings import AgentSettings
+
+SERVER_NAME = "monitor"  # of our MCP server, as agents know it
+
+Environment = Callable[[Mapping[str, str], frozenset[str]], dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    title: str
+    command: tuple[str, ...]
+    install: str  # how to get it, as a sentence
+    login: str  # how to log in, as a sentence
+    caveat: str = ""  # what it still does unasked
+    tool_titles: tuple[str, ...] = ()  # how it titles a call to one of our tools
+    asking_mode: str | None = None
+    environment: Environment | None = None  # variables to add, given the inherited ones and our tools' names
+    fails_without_usage: bool = False  # a provider's error arrives as an ordinary reply that used no tokens
+    adapts: str | None = None  # the program for which `command` is an adapter
+
+
+def _opencode_environment(inherited: Mapping[str, str], tools: frozenset[str]) -> dict[str, str]:
+    try:
+        config = dict(json.loads(inherited.get("OPENCODE_CONFIG_CONTENT") or "{}"))
+    except (ValueError, TypeError):
+        raise AgentError("OPENCODE_CONFIG_CONTENT is not a JSON object. Correct or unset it.") from None
+    theirs = config.get("permission")
+    theirs = theirs if isinstance(theirs, dict) else {"*": theirs}
+    # The last rule that matches wins. What the person has denied stays denied.
+    denied = {tool: rule for tool, rule in theirs.items() if rule == "deny"}
+    ours = {f"{SERVER_NAME}_{tool}": "allow" for tool in sorted(tools)}
+    config["permission"] = {"*": "ask", **denied, **ours}
+    # Without a password it serves an open HTTP API on loopback.
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)}
+
+
+_KNOWN = (
+    Preset(
+        "kiro",
+        "Kiro",
+        ("kiro-cli", "acp"),
+        install="Install the Kiro CLI from https://kiro.dev/cli.",
+        login="Run `kiro-cli login`.",
+        caveat="Kiro runs the tools that its own agent configuration trusts without asking.",
+        tool_titles=("@{server}/{tool}", "Running: @{server}/{tool}"),
+    ),
+    Preset(
+        "claude",
+        "Claude",
+        ("claude-agent-acp",),
+        install="Run `npm install -g @agentclientprotocol/claude-agent-acp` (it needs Node 22 or later).",
+        login="Run `claude` and log in.",
+        caveat="Claude reads files and runs read-only commands, such as ls, without asking.",
+        tool_titles=("mcp__{server}__{tool}",),
+        asking_mode="default",
+        adapts="claude",
+    ),
+    Preset(
+        "codex",
+        "Codex",
+        ("codex-acp",),
+        install="Run `npm install -g @agentclientprotocol/codex-acp`.",
+        login="Run `codex login`.",
+        caveat="Codex edits files and runs commands inside its sandbox without asking.",
+        tool_titles=("mcp.{server}.{tool}",),
+        asking_mode="workspace-write",
+        fails_without_usage=True,
+        adapts="codex",
+    ),
+    Preset(
+        "gemini",
+        "Gemini",
+        ("gemini", "--acp"),
+        install="Run `npm install -g @google/gemini-cli`.",
+        login="Run `gemini` and log in.",
+        caveat="Gemini reads files and runs read-only commands, such as ls, without asking.",
+        tool_titles=("{tool} ({server} MCP Server)",),
+        asking_mode="default",
+    ),
+    Preset(
+        "opencode",
+        "opencode",
+        ("opencode", "acp"),
+        install="Run `npm install -g opencode-ai`.",
+        login="Run `opencode auth login`.",
+        tool_titles=("{server}_{tool}",),
+        environment=_opencode_environment,
+    ),
+)
+PRESETS = {preset.name: preset for preset in _KNOWN}
+
+_CUSTOM = Preset(
+    "custom",
+    "The agent",
+    (),
+    install="Set agent.command in config.toml to a program that speaks ACP.",
+    login="Log in with the agent's own command.",
+    caveat="This agent decides for itself what it asks about.",
+    tool_titles=tuple(title for preset in _KNOWN for title in preset.tool_titles),
+)
+
+
+def choose(settings: AgentSettings, name: str | None = None) -> Preset | None:
+    """The named agent, or else the default one. One that is named but missing fails at its start, with the remedy."""
+    configured = PRESETS.get(settings.name or "", _CUSTOM)
+    name = name or settings.name or ("custom" if settings.command else None)
+    if name is None:
+        return next(iter(installed(settings)), None)
+    if name in ("custom", configured.name):
+        return replace(configured, command=tuple(settings.command)) if settings.command else PRESETS.get(name, _CUSTOM)
+    return PRESETS.get(name)
+
+
+def installed(settings: AgentSettings) -> list[Preset]:
+    """The agents that a person can pick from: the configured command first, then those on PATH."""
+    own = [preset] if settings.command and (preset := choose(settings, "custom")) else []
+    taken = {preset.name for preset in own}
+    return own + [preset for preset in _KNOWN if preset.name not in taken and shutil.which(preset.command[0])]
+
+
+def how_to_add() -> str:
+    """The remedy when there is no agent."""
+    adapters = [
+        f"{preset.title} is installed without its ACP adapter. {preset.install}"
+        for preset in _KNOWN
+        if preset.adapts and shutil.which(preset.adapts) and not shutil.which(preset.command[0])
+    ]
+    return " ".join(adapters) or (
+        "Install Kiro, Claude, Codex, Gemini or opencode (for example, `npm install -g opencode-ai`), "
+        "or set agent.command in config.toml to any program that speaks ACP."
+    )
