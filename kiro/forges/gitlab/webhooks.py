@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -27,6 +28,7 @@ class _Event(Struct):
     object_attributes: _Subject | None = None
     merge_request: _Subject | None = None
     sha: str | None = None
+    ref: str | None = None
 
 
 def verify(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
@@ -44,6 +46,9 @@ def cues(body: bytes) -> list[Cue]:
         return []
     if merge_request and merge_request.iid:
         return [Cue(project, merge_request.iid)]
+    # A job names no merge request, and in a merged-results pipeline its commit is not the head.
+    if found := re.match(r"refs/merge-requests/([0-9]{1,9})/", event.ref or ""):
+        return [Cue(project, int(found[1]))]
     head = {"pipeline": subject.sha, "build": event.sha}.get(event.object_kind)
     if head:
         return [Cue(project, head=head)]

@@ -1,0 +1,99 @@
+"""GitLab's REST conventions: paging, quota, refusals, and answers that are worth remembering."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import requests
+
+from kiro.forges.base import Access, ForgeError
+from kiro.forges.gitlab.login import GlabLogin
+from kiro.forges.gitlab.replies import Project
+from kiro.forges.gitlab.urls import PUBLIC_HOST
+from kiro.forges.http import MAX_PAGES, Client
+from kiro.rules.specs import Target
+
+_REMEMBER_SECS = 3600
+_MAX_REMEMBERED = 8000
+
+T = TypeVar("T")
+
+
+class Api(Client):
+    quota_window_secs = 60
+
+    def __init__(self, access: Access) -> None:
+        url = access.settings.gitlab.api_url if access.host == PUBLIC_HOST else f"https://{access.host}/api/v4"
+        super().__init__("GitLab", url, access, GlabLogin(access))
+        self._remembered: dict[Hashable, tuple[float, Any]] = {}
+        self._remembering = threading.Lock()
+
+    @property
+    def signed_in(self) -> bool:
+        return self.login.header() is not None
+
+    def each(self, path: str, shape: type[list[T]], params: Mapping[str, str | int] = {}) -> Iterator[T]:
+        """Every item of a list. Pages are asked for by number: behind a proxy, links name another host or scheme."""
+        for number in range(1, MAX_PAGES + 1):
+            page = self.page(path, shape, {**params, "per_page": 100, "page": number})
+            yield from page.value
+            if not page.next_url:
+                return
+        raise ForgeError("transient", f"GitLab sent a list of more than {MAX_PAGES} pages.")
+
+    def remember(self, key: Hashable, find: Callable[[], T], keep: Callable[[T], bool] = lambda _: True) -> T:
+        """What `find` gives, asked at most once an hour under one login if `keep` accepts it."""
+        key, now = (self.login.header(), key), self.clock.now()
+        known = self._remembered.get(key)
+        if known and 0 <= now - known[0] < _REMEMBER_SECS:
+            value: T = known[1]
+        elif keep(value := find()):
+            with self._remembering:
+                self._remembered[key] = now, value
+                if len(self._remembered) > _MAX_REMEMBERED:
+                    del self._remembered[next(iter(self._remembered))]
+        return value
+
+    def lookup(self, path: str, shape: type[T]) -> T | None:
+        """Something that seldom changes, or None if this login is refused it."""
+        return self.remember(path, lambda: unless_refused(lambda: self.get(path, shape)))
+
+    def project(self, target: Target) -> Project:
+        return self.lookup(project_path(target), Project) or Project()
+
+    def hidden(self, what: str) -> str:
+        if self.signed_in:
+            return f"GitLab hides {what} from this login. Use a read_api token of a member with the Reporter role."
+        return f"GitLab shows {what} only with a login. {self.login.help}"
+
+    def refusal(self, reply: requests.Response) -> ForgeError | None:
+        # No login was refused here, so looking for it again would only start glab on every probe.
+        if reply.status_code == 401 and "Authorization" not in reply.request.headers:
+            return ForgeError("permission", self.hidden("this"), status=401)
+        return super().refusal(reply)
+
+    def observe(self, reply: requests.Response) -> None:
+        # No header gives the window. Most are a minute; a reset further off than that shows an hourly one.
+        reset = reply.headers.get("RateLimit-Reset", "")
+        if reset.isdecimal() and int(reset) > self.clock.now() + 120:
+            self.quota_window_secs = 3600
+        super().observe(reply)
+
+
+def unless_refused(read: Callable[[], T]) -> T | None:
+    """A secondary read. Its 403 or 404 speaks of this login or licence tier, not of the merge request."""
+    try:
+        return read()
+    except ForgeError as error:
+        if error.kind not in ("permission", "not_found"):
+            raise
+        return None
+
+
+def project_path(target: Target) -> str:
+    return f"/projects/{quote(target.project, safe='')}"
+
+
+def merge_request_path(target: Target) -> str:
+    return f"{project_path(target)}/merge_requests/{target.number}"

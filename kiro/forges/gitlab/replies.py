@@ -1,0 +1,125 @@
+"""The parts of GitLab's replies that we read. Enums are plain strings, so that a new value is not an error."""
+
+from datetime import datetime
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class User(Struct):
+    id: int = 0
+    username: str = ""
+    bot: bool = False  # given only when the user is asked for by id
+
+
+class Project(Struct):
+    """Its settings are left out for a reader with no login."""
+
+    visibility: str | None = None
+    builds_access_level: str | None = None
+    merge_method: str | None = None
+    merge_trains_enabled: bool | None = None
+    automatic_rebase_enabled: bool | None = None
+    only_allow_merge_if_pipeline_succeeds: bool | None = None
+    allow_merge_on_skipped_pipeline: bool | None = None
+
+
+class Pipeline(Struct):
+    id: int
+    status: str
+    sha: str | None = None
+    ref: str | None = None
+    project_id: int | None = None
+    source: str | None = None
+    web_url: str | None = None
+    yaml_errors: str | None = None
+    created_at: datetime | None = None
+    updated_at: str | None = None
+
+
+class Job(Struct):
+    """A job, a trigger job or an external commit status."""
+
+    id: int
+    name: str
+    status: str
+    allow_failure: bool | None = None
+    web_url: str | None = None
+    target_url: str | None = None
+    failure_reason: str | None = None
+    description: str | None = None
+    downstream_pipeline: Pipeline | None = None
+
+
+class DiffRefs(Struct):
+    base_sha: str | None = None
+
+
+class MergeRequest(Struct):
+    state: str
+    sha: str | None
+    title: str = ""
+    source_branch: str = ""
+    target_branch: str = ""
+    draft: bool = False
+    work_in_progress: bool = False
+    merge_status: str | None = None
+    detailed_merge_status: str | None = None
+    has_conflicts: bool | None = None
+    diverged_commits_count: int | None = None
+    diff_refs: DiffRefs | None = None
+    user_notes_count: int | None = None
+    blocking_discussions_resolved: bool | None = None
+    reviewers: list[User] | None = None
+    # Null where there is no pipeline; left out where this login may not see pipelines.
+    head_pipeline: Pipeline | UnsetType | None = UNSET
+
+
+class Commit(Struct):
+    parent_ids: list[str]
+
+
+class Version(Struct):
+    head_commit_sha: str | None
+    created_at: datetime
+
+
+class Position(Struct):
+    new_path: str | None = None
+    old_path: str | None = None
+    new_line: int | None = None
+    old_line: int | None = None
+
+
+class Note(Struct):
+    id: int
+    created_at: datetime
+    body: str | None = None
+    author: User | None = None
+    system: bool = False
+    resolvable: bool | None = None
+    resolved: bool | None = None
+    position: Position | None = None
+
+
+class Notes(Struct):
+    """What GitLab calls a discussion: a thread, a lone comment or a line of the activity log."""
+
+    id: str
+    notes: list[Note]
+
+
+class Reviewer(Struct):
+    user: User
+    state: str
+
+
+class Approvals(Struct):
+    approvals_left: int | None = None  # Community Edition has no approval rules, and leaves it out
+
+
+class FileDiff(Struct):
+    old_path: str
+    new_path: str
+    diff: str = ""
+    new_file: bool = False
+    deleted_file: bool = False

@@ -1,0 +1,76 @@
+"""What a merge request's discussions hold: open threads, and word of the merge train."""
+
+import re
+from collections.abc import Iterator
+
+from kiro.forges.base import Discussion
+from kiro.forges.gitlab.api import Api, merge_request_path, project_path
+from kiro.forges.gitlab.replies import Note, Notes, Position, User
+from kiro.rules.snapshot import AGENT_MARKER, Comment, Thread
+from kiro.rules.specs import Target
+from kiro.rules.text import one_line
+
+_DELETED = User(username="ghost")
+_GITLABS_REVIEWER = "GitLabDuo"  # a member of no project
+_EJECTED = re.compile(r"(?:removed|aborted) this merge request from the merge train because (.+)")
+_MOVED_ON = re.compile(r"added \d+ commit|.*merge train")
+
+
+def read_discussions(api: Api, target: Target) -> list[Notes]:
+    return list(api.each(f"{merge_request_path(target)}/discussions", list[Notes]))
+
+
+def open_threads(api: Api, target: Target, discussions: list[Notes]) -> Iterator[Thread]:
+    for thread_id, notes in _unresolved(discussions):
+        comments = tuple(_comment(api, target, note, note is not notes[0]) for note in notes)
+        yield Thread(thread_id, comments, *_place(notes[0]), _link(target, notes[0]))
+
+
+def with_text(target: Target, discussions: list[Notes]) -> Iterator[Discussion]:
+    for _, notes in _unresolved(discussions):
+        path, line = _place(notes[0])
+        comments = tuple(((note.author or _DELETED).username, note.body or "") for note in notes)
+        yield Discussion(f"{path}:{line}" if line else path or "thread", _link(target, notes[0]), comments)
+
+
+def ejection(discussions: list[Notes]) -> tuple[str, str]:
+    """When and why the merge train dropped this head, unless a push or another try has followed."""
+    log = (note for discussion in discussions for note in discussion.notes if note.system)
+    latest = max((note for note in log if _MOVED_ON.match(note.body or "")), key=lambda note: note.id, default=None)
+    found = _EJECTED.match(latest.body or "") if latest else None
+    if not latest or not found or "source branch was updated" in found[1]:
+        return "", ""
+    return latest.created_at.isoformat(), one_line(found[1].partition(". [Learn more]")[0])
+
+
+def _unresolved(discussions: list[Notes]) -> Iterator[tuple[str, list[Note]]]:
+    """Each open thread, less GitLab's own remarks in it ("changed this line in version 2")."""
+    for discussion in discussions:
+        notes = [note for note in discussion.notes if not note.system]
+        if any(note.resolvable and not note.resolved for note in notes):
+            yield discussion.id, notes
+
+
+def _comment(api: Api, target: Target, note: Note, is_reply: bool) -> Comment:
+    author, marked = note.author or _DELETED, AGENT_MARKER in (note.body or "")
+    viewer = api.lookup("/user", User)
+    # Where the token may not say whose it is, the marker alone has to keep the agent's replies from waking it.
+    own = viewer.id == author.id if viewer else marked
+    bot = is_reply and not own and (api.lookup(f"/users/{author.id}", User) or author).bot
+    outsider = not own and _is_outsider(api, target, author)
+    return Comment(str(note.id), author.username, note.created_at.timestamp(), own, marked, bot, outsider)
+
+
+def _is_outsider(api: Api, target: Target, author: User) -> bool:
+    if author.username == _GITLABS_REVIEWER or api.project(target).visibility != "public":
+        return False
+    return api.lookup(f"{project_path(target)}/members/all/{author.id}", User) is None
+
+
+def _place(note: Note) -> tuple[str, int | None]:
+    position = note.position or Position()
+    return position.new_path or position.old_path or "", position.new_line or position.old_line
+
+
+def _link(target: Target, note: Note) -> str:
+    return f"{target.url}#note_{note.id}"

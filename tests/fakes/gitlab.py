@@ -1,0 +1,388 @@
+"""GitLab's REST API for one project, as the Premium tier answers."""
+
+import hashlib
+import json
+import re
+import zlib
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlencode
+
+from kiro.clock import iso
+from tests.fakes.forge import OWNER, FakeForge
+from tests.fakes.server import Reply
+
+PROJECT, PROJECT_ID = "acme/tools/widgets", 42
+_STATUS = {"passed": "success", "cancelled": "canceled"}
+_PAGING = ("page", "per_page")
+
+
+@dataclass
+class Job:
+    id: int
+    name: str
+    status: str
+    allow_failure: bool = False
+    child: "Pipeline | None" = None
+    kind: str = "jobs"  # jobs, bridges or statuses: the list that it appears in
+    log: object = ""
+
+
+@dataclass
+class Pipeline:
+    id: int
+    sha: str
+    jobs: list
+    ref: str = "feature"
+    project_id: int = PROJECT_ID
+    fields: dict = field(default_factory=dict)  # laid over the reply
+
+    @property
+    def status(self):
+        ignored = ("failed", "canceled", "manual")
+        seen = {job.status for job in self.jobs if not (job.allow_failure and job.status in ignored)}
+        order = ("running", "pending", "manual", "created", "failed", "canceled", "success", "skipped")
+        return next((status for status in order if status in seen), "success")
+
+
+@dataclass
+class Extras:
+    """What only GitLab says of a merge request."""
+
+    pipeline: Pipeline | None = None  # its `head_pipeline`, in place of one made from the story's runs
+    fields: dict = field(default_factory=dict)  # laid over the reply; `...` leaves a field out
+    review_states: dict = field(default_factory=dict)
+    discussions: list = field(default_factory=list)
+    pushed_at: float = 0
+
+
+class FakeGitLab(FakeForge):
+    name = "gitlab"
+    etags = True
+
+    def __init__(self, clock=None, tls=None):
+        super().__init__(clock, tls)
+        self.host = f"127.0.0.1:{self.port}" if tls else "gitlab.com"
+        self.project = {"merge_method": "merge", "only_allow_merge_if_pipeline_succeeds": False}
+        self.refused = {}  # a status for each path ending
+        self.headers = {}  # sent with every answer
+        self.link_base = self.url  # the address that it believes it has
+        self.parents = {}  # of merge commits
+        self._extras, self._pipelines, self._pipeline_ids = {}, {}, {}
+
+    def pull_url(self, number):
+        return f"https://{self.host}/{PROJECT}/-/merge_requests/{number}"
+
+    def settings(self):
+        return {"api_url": f"{self.url}/api/v4"}
+
+    def environ(self):
+        return {"GITLAB_TOKEN": self.token}
+
+    def rate_limit(self, secs):
+        quota = {"RateLimit-Limit": 2000, "RateLimit-Remaining": 0, "RateLimit-Reset": int(self.clock.now() + secs)}
+        return Reply("Retry later\n", 429, {"Retry-After": int(secs), **quota})
+
+    def webhook(self, pull, secret):
+        event = {
+            "object_kind": "pipeline",
+            "object_attributes": {"id": 31, "iid": 9000, "sha": pull.head, "ref": pull.branch},
+            "merge_request": {"iid": pull.number},
+            "project": {"id": PROJECT_ID, "path_with_namespace": PROJECT},
+        }
+        headers = {"Content-Type": "application/json", "X-Gitlab-Event": "Pipeline Hook", "X-Gitlab-Token": secret}
+        return headers, json.dumps(event).encode()
+
+    # Knobs
+
+    def extras(self, pull):
+        return self._extras.setdefault(pull.number, Extras())
+
+    def job(self, name, status, **more):
+        return Job(self.next_id(), name, status, **more)
+
+    def trigger(self, name, status, child, **more):
+        return self.job(name, status, child=child, kind="bridges", **more)
+
+    def pipeline(self, sha, *jobs, **more):
+        made = Pipeline(self.next_id(), sha, list(jobs), **more)
+        self._pipelines[made.id] = made
+        return made
+
+    def run(self, pull, *jobs, **more):
+        """Give `pull` a pipeline that stays its `head_pipeline` through later pushes."""
+        self.extras(pull).pipeline = self.pipeline(pull.head, *jobs, **more)
+        return self.extras(pull).pipeline
+
+    def run_merged(self, pull, *jobs, kind="merge", **more):
+        made = self.run(pull, *jobs, ref=f"refs/merge-requests/{pull.number}/{kind}", **more)
+        made.sha = _sha(made.id)
+        self.parents[made.sha] = [_sha("base"), pull.head]
+        return made
+
+    def system_note(self, pull, body):
+        note = {"id": self.next_id(), "body": body, "system": True, "resolvable": False, "author": _user(OWNER)}
+        note["created_at"] = iso(self.clock.now())
+        self.extras(pull).discussions.append({"id": _sha(note["id"]), "individual_note": True, "notes": [note]})
+
+    # Routing
+
+    def handle(self, request):
+        reply = self._route(request)
+        reply.headers.update(self.headers)
+        return reply
+
+    def _route(self, request):
+        if found := re.fullmatch(r"/storage/(\d+)", request.path):
+            log = self._find_job(found[1]).log
+            return Reply(log() if callable(log) else log)
+        sent = request.headers.get("Authorization")
+        if sent not in (None, f"Bearer {self.token}"):
+            return _error(401)
+        for pattern, view, parameters, needs_login in self._routes():
+            found = re.fullmatch(f"/api/v4{pattern}", request.path)
+            if not found or request.method != "GET":
+                continue
+            if unknown := set(request.query) - set(parameters):
+                return Reply({"error": f"{unknown.pop()} is invalid"}, 400)
+            if not sent and (needs_login or not self.public):
+                return _error(401 if needs_login else 404)
+            if status := next((code for end, code in self.refused.items() if request.path.endswith(end)), None):
+                return _error(status)
+            try:
+                body = view(request, *found.groups())
+            except LookupError:
+                return _error(404)
+            return self._page(request, body) if isinstance(body, list) else _as_reply(body)
+        return Reply({"error": "404 Not Found"}, 404)
+
+    def _routes(self):
+        project = r"/projects/([^/]+)"
+        merge = rf"{project}/merge_requests/(\d+)"
+
+        def of_pull(view):
+            return lambda request, name, number: view(self._pull(name, number), request)
+
+        return [
+            ("/user", lambda _: _user(OWNER), (), True),
+            (r"/users/(\d+)", self._profile, (), True),
+            (project, self._project, (), False),
+            (rf"{project}/members/all/(\d+)", self._member, (), True),
+            (merge, of_pull(self._merge_request), ("include_diverged_commits_count",), False),
+            (f"{merge}/discussions", of_pull(self._discussions), _PAGING, True),
+            (f"{merge}/reviewers", of_pull(self._reviewers), _PAGING, False),
+            (f"{merge}/approvals", of_pull(self._approvals), (), False),
+            (f"{merge}/versions", of_pull(self._versions), _PAGING, True),
+            (f"{merge}/raw_diffs", of_pull(lambda pull, _: pull.diff), (), False),
+            (f"{merge}/diffs", of_pull(self._diffs), _PAGING, False),
+            (f"{project}/pipelines", self._base_pipelines, ("ref", "scope", *_PAGING), False),
+            (rf"{project}/pipelines/(\d+)/(jobs|bridges)", self._jobs, _PAGING, False),
+            (rf"{project}/jobs/(\d+)/trace", self._trace, (), True),
+            (rf"{project}/repository/commits/(\w+)", lambda _, __, sha: {"parent_ids": self.parents[sha]}, (), False),
+            (rf"{project}/repository/commits/(\w+)/statuses", self._statuses, ("pipeline_id", *_PAGING), True),
+        ]
+
+    def _page(self, request, items):
+        size = min(int(request.query.get("per_page", 20)), 100, self.page_size)
+        page, headers = int(request.query.get("page", 1)), {}
+        if page * size < len(items):
+            query = urlencode({**request.query, "page": page + 1})
+            headers = {"Link": f'<{self.link_base}{request.path}?{query}>; rel="next"', "X-Next-Page": page + 1}
+        return Reply(items[(page - 1) * size : page * size], headers=headers)
+
+    def _pull(self, project, number):
+        _expect_project(project)
+        return self.pulls[int(number)]
+
+    # Projects and people
+
+    def _project(self, request, name):
+        _expect_project(name)
+        if "Authorization" not in request.headers:
+            return {"id": PROJECT_ID, "path_with_namespace": PROJECT}
+        public = self.public or any(note.outsider for note in self._notes())
+        required = any(map(self._needs_pipeline, list(self.pulls.values())))
+        settings = {**self.project, "only_allow_merge_if_pipeline_succeeds": required}
+        return {"id": PROJECT_ID, "visibility": "public" if public else "private", **settings}
+
+    def _notes(self):
+        return [note for pull in list(self.pulls.values()) for talk in pull.talks for note in talk.notes]
+
+    def _note_by(self, user_id):
+        return {_user(note.author)["id"]: note for note in self._notes()}[int(user_id)]
+
+    def _profile(self, _, user_id):
+        note = self._note_by(user_id)
+        return {**_user(note.author), "bot": note.bot}
+
+    def _member(self, _, name, user_id):
+        _expect_project(name)
+        note = self._note_by(user_id)
+        return _error(404) if note.outsider else {**_user(note.author), "access_level": 30}
+
+    # Merge requests
+
+    def _merge_request(self, pull, request):
+        pipeline = self._head_pipeline(pull)
+        reply = {
+            "id": 70_000 + pull.number,
+            "iid": pull.number,
+            "project_id": PROJECT_ID,
+            "title": pull.title,
+            "state": "opened" if pull.state == "open" else pull.state,
+            "draft": pull.draft,
+            "sha": pull.head,
+            "source_branch": pull.branch,
+            "target_branch": pull.base,
+            "merge_status": "cannot_be_merged" if pull.conflict else "can_be_merged",
+            "detailed_merge_status": self._first_blocker(pull, pipeline),
+            "has_conflicts": pull.conflict,
+            "blocking_discussions_resolved": True,
+            "user_notes_count": sum(len(talk.notes) for talk in pull.talks),
+            "reviewers": [reviewer["user"] for reviewer in self._reviewers(pull, request)],
+            "diff_refs": {"base_sha": _sha("base"), "head_sha": pull.head},
+            "diverged_commits_count": 0,
+            "head_pipeline": pipeline and self._render(pipeline),
+            "web_url": pull.url,
+            **self.extras(pull).fields,
+        }
+        if request.query.get("include_diverged_commits_count") != "true":
+            del reply["diverged_commits_count"]
+        return {name: value for name, value in reply.items() if value is not ...}
+
+    def _first_blocker(self, pull, pipeline):
+        ci_unmet = self._needs_pipeline(pull) and not (pipeline and pipeline.status == "success")
+        blockers = {
+            "not_open": pull.state != "open",
+            "requested_changes": not all(vote.approves for vote in pull.votes.values()),
+            "not_approved": pull.needs_approval and not pull.approved,
+            "draft_status": pull.draft,
+            "conflict": pull.conflict,
+            "ci_still_running": ci_unmet and pipeline and pipeline.status in ("running", "manual"),
+            "ci_must_pass": ci_unmet,
+        }
+        return next((name for name, holds in blockers.items() if holds), "mergeable")
+
+    def _needs_pipeline(self, pull):
+        """GitLab requires a whole pipeline or nothing, so a story's required run makes it so while it is not green."""
+        wanted = any(run.required and run.state not in ("passed", "skipped") for run in pull.runs.values())
+        return wanted or self.project["only_allow_merge_if_pipeline_succeeds"]
+
+    def _reviewers(self, pull, _):
+        states = {name: "approved" if vote.approves else "requested_changes" for name, vote in pull.votes.items()}
+        states |= self.extras(pull).review_states
+        return [{"user": _user(name), "state": state} for name, state in states.items()]
+
+    def _approvals(self, pull, _):
+        left = int(pull.needs_approval and not pull.approved)
+        return {"approved": not left, "approvals_required": int(pull.needs_approval), "approvals_left": left}
+
+    def _versions(self, pull, _):
+        return [{"head_commit_sha": pull.head, "created_at": iso(self.extras(pull).pushed_at)}]
+
+    def _diffs(self, pull, _):
+        files = re.findall(r"^--- a/(.+)\n\+\+\+ b/(.+)\n((?:[-+@ ].*\n)+)", pull.diff, re.MULTILINE)
+        return [{"old_path": old, "new_path": new, "diff": hunks} for old, new, hunks in files]
+
+    def _discussions(self, pull, _):
+        talks = [
+            {"id": _sha(talk.id), "individual_note": False, "notes": [_note(talk, note) for note in talk.notes]}
+            for talk in pull.talks
+        ]
+        return talks + self.extras(pull).discussions
+
+    # Pipelines
+
+    def _head_pipeline(self, pull):
+        if self.extras(pull).pipeline or not pull.runs:
+            return self.extras(pull).pipeline
+        jobs = [Job(run.id, run.name, _STATUS.get(run.state, run.state), log=run.log) for run in pull.runs.values()]
+        number = self._pipeline_ids.setdefault((pull.number, pull.head), 500_000 + len(self._pipeline_ids))
+        self._pipelines[number] = Pipeline(number, pull.head, jobs, pull.branch)
+        return self._pipelines[number]
+
+    def _render(self, pipeline):
+        # Stories need not move the clock, so the time of the last change is derived from the jobs.
+        changed = zlib.crc32(repr([(job.id, job.status) for job in pipeline.jobs]).encode()) % 10**8
+        return {
+            "id": pipeline.id,
+            "project_id": pipeline.project_id,
+            "sha": pipeline.sha,
+            "ref": pipeline.ref,
+            "status": pipeline.status,
+            "source": "merge_request_event" if pipeline.ref.startswith("refs/") else "push",
+            "updated_at": iso(1.6e9 + changed),
+            "web_url": f"https://{self.host}/{PROJECT}/-/pipelines/{pipeline.id}",
+            **pipeline.fields,
+        }
+
+    def _render_job(self, job):
+        link = f"https://{self.host}/{PROJECT}/-/jobs/{job.id}"
+        reply = {"id": job.id, "name": job.name, "status": job.status, "allow_failure": job.allow_failure}
+        if job.kind == "statuses":
+            return {**reply, "target_url": f"https://ci.example.com/{job.id}", "description": job.log}
+        if job.kind == "bridges":
+            reply["downstream_pipeline"] = job.child and self._render(job.child)
+        return {**reply, "web_url": link}
+
+    def _base_pipelines(self, request, name):
+        _expect_project(name)
+        pulls = [pull for pull in list(self.pulls.values()) if pull.base == request.query["ref"]]
+        jobs = [self.job(failing, "failed") for pull in pulls for failing in pull.failing_on_base]
+        return [self._render(self.pipeline(_sha("base"), *jobs, ref=request.query["ref"]))] if jobs else []
+
+    def _jobs(self, _, project, number, kind):
+        pipeline = self._pipelines[int(number)]
+        _expect_project(project, pipeline.project_id)
+        return [self._render_job(job) for job in reversed(pipeline.jobs) if job.kind == kind]
+
+    def _statuses(self, request, project, sha):
+        pipeline = self._pipelines[int(request.query["pipeline_id"])]
+        _expect_project(project, pipeline.project_id)
+        return [self._render_job(job) for job in pipeline.jobs if pipeline.sha == sha]
+
+    def _find_job(self, number, project=None):
+        for pipeline in list(self._pipelines.values()):
+            for job in pipeline.jobs:
+                if job.id == int(number) and job.kind == "jobs":
+                    _expect_project(project or str(pipeline.project_id), pipeline.project_id)
+                    return job
+        raise LookupError(number)
+
+    def _trace(self, _, project, number):
+        return Reply(status=302, headers={"Location": f"{self.url}/storage/{self._find_job(number, project).id}"})
+
+
+def _expect_project(name, project_id=PROJECT_ID):
+    if name != str(project_id) and (project_id != PROJECT_ID or unquote(name).lower() != PROJECT):
+        raise LookupError(name)
+
+
+def _note(talk, note):
+    return {
+        "id": note.id,
+        "type": "DiffNote" if talk.path else "DiscussionNote",
+        "body": note.body,
+        "author": _user(note.author),
+        "created_at": iso(note.at),
+        "system": False,
+        "resolvable": True,
+        "resolved": talk.resolved,
+        **({"position": {"new_path": talk.path, "new_line": talk.line, "old_line": None}} if talk.path else {}),
+    }
+
+
+def _user(name):
+    return {"id": zlib.crc32(name.encode()), "username": name, "state": "active"}
+
+
+def _sha(seed):
+    return hashlib.sha1(f"gitlab {seed}".encode()).hexdigest()
+
+
+def _as_reply(body):
+    return body if isinstance(body, Reply) else Reply(body)
+
+
+def _error(status):
+    words = {401: "Unauthorized", 403: "Forbidden", 404: "Not found"}.get(status, "Error")
+    return Reply({"message": f"{status} {words}"}, status)
