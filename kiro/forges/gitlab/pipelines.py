@@ -42,7 +42,9 @@ class Pipelines:
         """`head_pipeline` stays on the last head until a new one has a pipeline. None if this login cannot tell."""
         if pipeline.sha == head or not self.tests_a_merge(pipeline):
             return pipeline.sha == head
-        commit = self._api.lookup(self._commit(pipeline), Commit)
+        path = self._commit(pipeline)
+        # A refusal is not remembered: the commit is new, and a replica may not have it yet.
+        commit = self._api.remember(path, lambda: unless_refused(lambda: self._api.get(path, Commit)), bool)
         if commit and commit.parent_ids[-1:] == [head]:
             return True
         if str(pipeline.ref).endswith("/train"):
