@@ -1,7 +1,7 @@
 """Bitbucket Cloud."""
 
-from kiro.forges.bitbucket import urls, webhooks
 from kiro.forges.base import Access, Adapter, Forge
+from kiro.forges.bitbucket import urls, webhooks
 
 
 def _connect(access: Access) -> Adapter:

@@ -1,0 +1,168 @@
+"""From policy evaluations and posted statuses to checks and merge rules.
+
+Builds show only as evaluations, beside policies on reviewers and comments that use the same words for their status.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from kiro.forges.azure import urls
+from kiro.forges.azure.replies import BuildContext, Evaluation, Iteration, Policy, PullRequest, Status
+from kiro.rules.snapshot import Check, CheckState
+from kiro.rules.specs import Target
+from kiro.rules.text import one_line
+
+BUILD = "0609b952-1397-4640-95ec-e00a01b2c241"
+STATUS = "cbdc66da-9728-4af8-aada-9a5a32e4a226"
+COMMENTS = "c6a1889d-b943-4856-b76f-9e46bb6b0df2"
+WORK_ITEMS = "40e92b44-2fe1-4dd6-b3d8-74a9c21d0c6e"
+MERGE_STRATEGY = "fa4e907d-c16b-4a4c-9dfa-4916e5d171ab"
+REVIEWERS = ("fa4e907d-c16b-4a4c-9dfa-4906e5d171dd", "fd2167ab-b0be-447a-8ec8-39368250530e")
+
+_EVALUATED: dict[str, CheckState] = {
+    "approved": "passed",
+    "rejected": "failed",
+    "queued": "running",
+    "running": "running",
+}
+_POSTED: dict[str, CheckState] = {
+    "succeeded": "passed",
+    "partiallySucceeded": "passed",
+    "notApplicable": "skipped",
+    "failed": "failed",
+    "error": "failed",
+    "pending": "running",
+    "notSet": "running",
+}
+
+
+@dataclass(frozen=True)
+class Head:
+    commit: str
+    iteration: Iteration | None  # the push that made it, once that is listed
+
+
+@dataclass
+class Policies:
+    """What the policies and statuses of one pull request come to. `read` fills it."""
+
+    target: Target
+    pull: PullRequest
+    head: Head
+    cancelled: Collection[int]  # ids of builds
+    checks: list[Check] = field(default_factory=list)
+    unreported: list[str] = field(default_factory=list)
+    incomplete: list[str] = field(default_factory=list)
+    blocks: list[str] = field(default_factory=list)
+    approval_missing: bool = False
+    comments_unresolved: bool = False
+
+    def read(self, evaluations: Sequence[Evaluation], statuses: Sequence[Status]) -> None:
+        posted = {
+            (status.context.genre or "", status.context.name): status
+            for status in sorted(statuses, key=lambda status: status.id)
+            if self._is_current(status)
+        }
+        required = set()
+        for evaluation in evaluations:
+            policy = evaluation.configuration
+            if not policy.is_enabled or policy.is_deleted:
+                continue
+            if policy.type.id == BUILD:
+                self._build(evaluation)
+            elif not policy.is_blocking or evaluation.status == "notApplicable":
+                continue
+            elif policy.type.id == STATUS:
+                key = (policy.settings.status_genre or "", policy.settings.status_name or "")
+                required.add(key)
+                self._required_status(evaluation, key, posted.get(key))
+            elif evaluation.status != "approved":
+                self._unmet(policy, evaluation.status)
+        self.checks += (_posted_check(status, key in required) for key, status in posted.items())
+
+    def _is_current(self, status: Status) -> bool:
+        push = self.head.iteration
+        if not push:
+            return self.head.commit == self.pull.tried_head
+        if status.iteration_id:
+            return status.iteration_id == push.id
+        return not (status.creation_date and push.created_date and status.creation_date < push.created_date)
+
+    def _build(self, evaluation: Evaluation) -> None:
+        policy, context = evaluation.configuration, evaluation.context or BuildContext()
+        definition = policy.settings.build_definition_id
+        name = policy.settings.display_name or context.build_definition_name or f"Build {definition}"
+        url = ref = ""
+        state: CheckState | None
+        if evaluation.status == "notApplicable":
+            state = "skipped"
+        elif evaluation.status == "broken":
+            state = self._needs_person(policy, f"The build policy {name} is broken; an administrator must mend it")
+        elif not self._is_of_head(context) or (evaluation.status == "queued" and not context.build_id):
+            state = self._not_started(policy)
+        elif context.is_expired and evaluation.status in ("approved", "queued"):
+            state = self._needs_person(policy, f"The build {name} has expired; queue it again")
+        else:
+            state = _EVALUATED.get(evaluation.status, "unknown")
+            if context.build_id:
+                url, ref = urls.build_url(self.target, context.build_id), f"build:{context.build_id}:{definition}"
+                state = "cancelled" if context.build_id in self.cancelled else state
+        if state:
+            self.checks.append(Check(name, state, policy.is_blocking, url, ref=ref))
+
+    def _is_of_head(self, context: BuildContext) -> bool:
+        if context.last_merge_source_commit_id:
+            return context.last_merge_source_commit_id == self.head.commit
+        # "Not current" is also said of a valid build whose base has moved, so it decides only when no commit is named.
+        return self.head.commit == self.pull.tried_head and not context.build_is_not_current
+
+    def _not_started(self, policy: Policy) -> CheckState | None:
+        """A build that will not start by itself stays `queued` for ever."""
+        if self.pull.merge_status == "conflicts":
+            return None
+        if policy.settings.manual_queue_only or self.pull.is_draft:
+            return "gated" if policy.is_blocking else None
+        return "running"
+
+    def _needs_person(self, policy: Policy, why: str) -> CheckState | None:
+        if not policy.is_blocking:
+            return None
+        self.blocks.append(why)
+        return "gated"
+
+    def _required_status(self, evaluation: Evaluation, key: tuple[str, str], posted: Status | None) -> None:
+        if posted and _POSTED.get(posted.state) not in ("passed", "skipped"):
+            return  # its own check tells
+        # A pass of an earlier push stands only if the policy says so; otherwise the evaluation is merely late.
+        counts = posted or not evaluation.configuration.settings.invalidate_on_source_update
+        if not (counts and evaluation.status == "approved"):
+            self.unreported.append("/".join(filter(None, key)))
+
+    def _unmet(self, policy: Policy, status: str) -> None:
+        name = one_line(policy.type.display_name or "without a name", 80)
+        if policy.type.id in REVIEWERS:
+            self.approval_missing = True
+        elif policy.type.id == COMMENTS:
+            self.comments_unresolved = True
+        elif policy.type.id == WORK_ITEMS:
+            self.blocks.append("A work item must be linked")
+        elif policy.type.id == MERGE_STRATEGY:
+            pass  # whoever merges chooses one
+        elif status in ("rejected", "broken"):
+            self.blocks.append(f"The policy {name} is not met")
+        else:
+            self.incomplete.append(f"The policy {name} has not been decided")
+
+
+def rejected_builds(evaluations: Sequence[Evaluation]) -> list[int]:
+    return [
+        each.context.build_id
+        for each in evaluations
+        if each.status == "rejected" and each.context and each.context.build_id
+    ]
+
+
+def _posted_check(status: Status, required: bool) -> Check:
+    state = _POSTED.get(status.state, "unknown")
+    ref = f"text:{one_line(status.description, 1000)}" if state == "failed" and status.description else ""
+    return Check(status.context.name, state, required, status.target_url or "", status.context.genre or "", ref)

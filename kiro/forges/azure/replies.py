@@ -1,0 +1,205 @@
+"""The parts of Azure DevOps' replies that we read. It leaves out fields that hold their default."""
+
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+from msgspec import Meta, Struct, field
+
+T = TypeVar("T")
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Reply(Struct, rename="camel"):
+    pass
+
+
+class Listing(Reply, Generic[T]):
+    value: list[T]
+    continued: bool = False  # from a header, which the client copies here
+
+
+class Identity(Reply):
+    id: str = ""
+    display_name: str | None = None
+    descriptor: str | None = None
+
+
+class Connection(Reply):
+    authenticated_user: Identity
+
+
+class Reviewer(Identity):
+    vote: int = 0
+    is_required: bool = False
+    is_container: bool = False  # a group, which repeats a member's vote
+
+
+class Commit(Reply):
+    commit_id: str
+
+
+class Project(Reply):
+    id: str
+
+
+class Repository(Reply):
+    project: Project
+
+
+class PullRequest(Reply):
+    status: str
+    repository: Repository
+    title: str = ""
+    source_ref_name: str = ""
+    target_ref_name: str = ""
+    is_draft: bool = False
+    merge_status: str | None = None
+    merge_failure_message: str | None = None
+    last_merge_source_commit: Commit | None = None
+    created_by: Identity | None = None
+    reviewers: list[Reviewer] = []
+    supports_iterations: bool = True
+
+    @property
+    def tried_head(self) -> str:
+        """The head as of the last trial merge, which lags a push."""
+        return self.last_merge_source_commit.commit_id if self.last_merge_source_commit else ""
+
+
+class Iteration(Reply):
+    id: int
+    source_ref_commit: Commit
+    created_date: Time | None = None
+
+
+class PolicyType(Reply):
+    id: str = ""
+    display_name: str | None = None
+
+
+class PolicySettings(Reply):
+    display_name: str | None = None
+    build_definition_id: int | None = None
+    manual_queue_only: bool | None = None
+    status_genre: str | None = None
+    status_name: str | None = None
+    invalidate_on_source_update: bool | None = None
+
+
+class Policy(Reply):
+    is_enabled: bool = True
+    is_blocking: bool = True
+    is_deleted: bool = False
+    type: PolicyType = field(default_factory=PolicyType)
+    settings: PolicySettings = field(default_factory=PolicySettings)
+
+
+class BuildContext(Reply):
+    build_id: int | None = None
+    build_definition_name: str | None = None
+    last_merge_source_commit_id: str | None = None
+    is_expired: bool | None = None
+    build_is_not_current: bool | None = None
+
+
+class Evaluation(Reply):
+    configuration: Policy
+    status: str = "queued"
+    context: BuildContext | None = None
+
+
+class StatusContext(Reply):
+    name: str = ""
+    genre: str | None = None
+
+
+class Status(Reply):
+    id: int
+    context: StatusContext
+    state: str = "notSet"
+    description: str | None = None
+    target_url: str | None = None
+    iteration_id: int | None = None
+    creation_date: Time | None = None
+
+
+class Note(Reply):
+    id: int
+    author: Identity | None = None
+    content: str | None = None
+    comment_type: str | None = None
+    is_deleted: bool = False
+    published_date: Time | None = None
+
+
+class Position(Reply):
+    line: int | None = None
+
+
+class Place(Reply):
+    file_path: str | None = None
+    right_file_start: Position | None = None
+    left_file_start: Position | None = None
+
+
+class Property(Struct):
+    value: str = field(name="$value", default="")
+
+
+class Properties(Struct):
+    pushed: Property | None = field(name="CodeReviewRefNewHeadCommit", default=None)
+
+
+class Talk(Reply):
+    """A thread. Pushes, votes and trial merges are threads too."""
+
+    id: int
+    status: str | None = None
+    is_deleted: bool = False
+    comments: list[Note] = []
+    thread_context: Place | None = None
+    properties: Properties | None = None
+
+
+class Message(Reply):
+    message: str | None = None
+
+
+class Numbered(Reply):
+    id: int
+
+
+class Build(Reply):
+    definition: Numbered
+    result: str | None = None
+    validation_results: list[Message] = []
+
+
+class Record(Reply):
+    type: str | None = None
+    name: str | None = None
+    result: str | None = None
+    log: Numbered | None = None
+    issues: list[Message] | None = None
+
+
+class Timeline(Reply):
+    records: list[Record]
+
+
+class Item(Reply):
+    path: str | None = None
+    object_id: str | None = None
+    original_object_id: str | None = None
+    is_folder: bool = False
+
+
+class Change(Reply):
+    item: Item
+    change_type: str = ""  # such as "edit" or "edit, rename"
+    original_path: str | None = None
+
+
+class Changes(Reply):
+    change_entries: list[Change]
+    next_skip: int = 0

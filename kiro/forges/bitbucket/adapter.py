@@ -1,0 +1,202 @@
+"""Reads pull requests from Bitbucket Cloud."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, TypeVar
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from kiro.forges.base import Access, Adapter, Discussion, ForgeError, Quota
+from kiro.forges.bitbucket import reviews
+from kiro.forges.bitbucket.checks import Mergeable, Merging, builds
+from kiro.forges.bitbucket.client import BitbucketClient
+from kiro.forges.bitbucket.replies import (
+    Account,
+    Branch,
+    Listing,
+    MergeCheck,
+    Note,
+    Present,
+    PullRequest,
+    Status,
+    Step,
+    Task,
+)
+from kiro.forges.bitbucket.urls import revision
+from kiro.forges.partial import Viewer, hidden, unless_refused
+from kiro.rules.snapshot import ChangeRequest, Check, Snapshot
+from kiro.rules.specs import Target
+
+_ENDED: dict[str, Literal["merged", "closed"]] = {"MERGED": "merged", "DECLINED": "closed", "SUPERSEDED": "closed"}
+_REQUESTS_A_PROBE = 4
+_ASK_AGAIN_SECS = 3600
+_MAX_LOGS = 5
+
+T = TypeVar("T")
+
+
+class BitbucketAdapter(Adapter):
+    client: BitbucketClient
+
+    def __init__(self, access: Access) -> None:
+        self.client = BitbucketClient(access)
+        self._viewer = Viewer(self.client.login, lambda: self.client.get("/user", Account).uuid)
+        self._no_merge_checks_until: dict[str, float] = {}  # by repository
+
+    @property
+    def quota(self) -> Quota:
+        return self.client.allowance()
+
+    def cost(self, targets: int) -> float:
+        return _REQUESTS_A_PROBE * targets
+
+    def read_one(self, target: Target) -> Snapshot:
+        pull = self.client.get(_path(target), PullRequest)
+        outline = Snapshot(
+            state=_ENDED.get(pull.state, "open"),
+            head=revision(pull.source.commit.hash) if pull.source.commit else "",
+            title=pull.title,
+            branch=pull.source.branch.name if pull.source.branch else "",
+            base=pull.destination.branch.name if pull.destination.branch else "",
+            draft=pull.draft,
+        )
+        if outline.state != "open":
+            return outline
+        if not outline.head:
+            return replace(outline, incomplete=("Bitbucket names no head commit. Was its fork or branch deleted?",))
+        return self._read_open(target, pull, outline)
+
+    def log(self, target: Target, check: Check) -> Iterator[bytes]:
+        kind, _, rest = check.ref.partition(":")
+        if kind == "pipeline":
+            project, _, number = rest.partition(":")
+            # Whoever posts a status chooses its link, and must not steer our token to another repository's logs.
+            if project == target.project or project == _source(self.client.get(_path(target), PullRequest)):
+                return self._pipeline_log(f"/repositories/{project}/pipelines/{number}/steps")
+        if kind == "text":
+            return iter([rest.encode()])
+        raise ForgeError("not_found", "Bitbucket holds no log for this check. Follow its link.")
+
+    def discussions(self, target: Target) -> list[Discussion]:
+        pull = self.client.get(_path(target), PullRequest)
+        talks = reviews.open_threads(target, self._notes(target, pull))
+        talks += reviews.open_tasks(target, unless_refused(lambda: self._tasks(target, pull)) or [])
+        return [
+            *(Discussion("review", target.url, ((name, "Requested changes"),)) for name in reviews.objectors(pull)),
+            *(talk.discussion() for talk in talks),
+        ]
+
+    def diff(self, target: Target) -> Iterator[bytes]:
+        return self.client.stream(f"{_path(target)}/diff")
+
+    def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
+        def read() -> list[Check]:
+            path = f"/repositories/{target.project}/refs/branches/{quote(snapshot.base, safe='')}"
+            tip = self.client.get(path, Branch).target.hash
+            return builds(self._commit_statuses(target, tip), tip, snapshot.base)
+
+        failed = {check.name for check in snapshot.checks if check.state == "failed"}
+        on_base = unless_refused(read) if failed else None
+        return frozenset(check.name for check in on_base or () if check.state == "failed" and check.name in failed)
+
+    def _read_open(self, target: Target, pull: PullRequest, outline: Snapshot) -> Snapshot:
+        unseen: list[str] = []
+
+        def shown(what: str, read: Callable[[], T]) -> T | None:
+            if (found := unless_refused(read)) is None:
+                unseen.append(hidden(what, self.client.title, self.client.login))
+            return found
+
+        statuses = shown("builds", lambda: self._statuses(target, pull, outline.head)) or []
+        merging = self._merging(target, pull)
+        # A queued pull request has no Git check, and is in the queue because it merges.
+        mergeable = merging.mergeable or ("yes" if pull.queued else unless_refused(lambda: self._conflicts(target)))
+        if not mergeable:
+            unseen.append(f"Bitbucket does not show whether this conflicts: look at its page. {self.client.login.help}")
+        notes = shown("comments", lambda: self._notes(target, pull)) or []
+        tasks = shown("tasks", lambda: self._tasks(target, pull)) or []
+
+        checks = builds(statuses, outline.head, outline.branch, merging.builds_required)
+        all_passed = all(check.state == "passed" for check in checks)
+        opener = pull.author.uuid if pull.author else ""
+        talks = reviews.open_threads(target, notes) + reviews.open_tasks(target, tasks)
+        return replace(
+            outline,
+            mergeable=mergeable or "unknown",
+            behind=merging.behind,
+            checks=(*checks, *sorted(merging.checks, key=lambda check: check.name)),
+            unreported=("the minimum of successful builds",) if merging.builds_missing and all_passed else (),
+            change_requests=tuple(
+                ChangeRequest(name, vote="changes_requested", url=target.url) for name in reviews.objectors(pull)
+            ),
+            threads=tuple(talk.thread(lambda who, marked: self._viewer.owns(who, marked, opener)) for talk in talks),
+            approval_missing=merging.approval_missing,
+            requirements="unmet" if merging.unmet else "silent",
+            incomplete=(*sorted(merging.incomplete), *reviews.unknown_values(pull, tasks)),
+            hidden=tuple(unseen),
+            blocks=tuple(sorted(merging.blocks)),
+        )
+
+    def _statuses(self, target: Target, pull: PullRequest, head: str) -> list[Status]:
+        if _source(pull) == target.project:
+            return self._commit_statuses(target, head)
+        # A fork's builds report to the fork. This list has them, among those of earlier commits.
+        return self.client.every(f"{_path(target)}/statuses", Listing[Status])
+
+    def _commit_statuses(self, target: Target, commit: str) -> list[Status]:
+        path = f"/repositories/{target.project}/commit/{quote(commit, safe='')}/statuses"
+        return self.client.every(path, Listing[Status])
+
+    def _merging(self, target: Target, pull: PullRequest) -> Merging:
+        # With the rules out of sight, only the approval of everyone asked is taken as enough.
+        blind, now = Merging(approval_missing=not reviews.approved_by_all(pull)), self.client.clock.now()
+        if now < self._no_merge_checks_until.get(target.project, 0):
+            return blind
+        try:
+            found = unless_refused(
+                lambda: self.client.every(f"{_path(target)}/mergeability/checks", Listing[MergeCheck])
+            )
+        except ForgeError as error:
+            if error.status != 500:  # its answer while a custom check's result cannot be had
+                raise
+            blind.incomplete.append("Bitbucket could not work out its merge checks")
+            return blind
+        if found is None:
+            self._no_merge_checks_until[target.project] = now + _ASK_AGAIN_SECS
+            return blind
+        merging = Merging()
+        for each in found:
+            merging.add(each)
+        return merging
+
+    def _conflicts(self, target: Target) -> Mergeable:
+        page = self.client.get(f"{_path(target)}/conflicts", Listing[Present])
+        return "conflict" if page.values else "unknown" if page.next else "yes"
+
+    def _notes(self, target: Target, pull: PullRequest) -> list[Note]:
+        return [] if pull.comment_count == 0 else self.client.every(f"{_path(target)}/comments", Listing[Note])
+
+    def _tasks(self, target: Target, pull: PullRequest) -> list[Task]:
+        return [] if pull.task_count == 0 else self.client.every(f"{_path(target)}/tasks", Listing[Task])
+
+    def _pipeline_log(self, path: str) -> Iterator[bytes]:
+        ran = [(step, step.state.result) for step in self.client.every(path, Listing[Step]) if step.state.result]
+        failed = [(step, result) for step, result in ran if result.name in ("FAILED", "ERROR")]
+        chosen = failed or [(step, result) for step, result in ran if result.name != "NOT_RUN"]
+        if not chosen:
+            raise ForgeError("not_found", "No step of that pipeline has finished. Follow its link for the cause.")
+        for step, result in chosen[:_MAX_LOGS]:
+            yield f"== {step.name or 'Step'} ==\n".encode()
+            if result.error:  # the step never started, and has no log
+                yield result.error.message.encode()
+            else:
+                yield from self.client.stream(f"{path}/{quote(step.uuid, safe='')}/log")
+            yield b"\n"
+
+
+def _path(target: Target) -> str:
+    return f"/repositories/{target.project}/pullrequests/{target.number}"
+
+
+def _source(pull: PullRequest) -> str:
+    return pull.source.repository.full_name.lower() if pull.source.repository else ""

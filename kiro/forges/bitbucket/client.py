@@ -1,0 +1,55 @@
+"""Bitbucket Cloud's logins, lists and hourly allowance."""
+
+import threading
+from collections import deque
+from typing import TypeVar
+
+import requests
+
+from kiro.forges.base import Access, Quota
+from kiro.forges.bitbucket import FORGE
+from kiro.forges.bitbucket.replies import Listing
+from kiro.forges.http import Client
+from kiro.forges.logins import Login, basic
+
+_ANONYMOUS_LIMIT = 60
+_TOKEN_LIMIT = 1000
+
+T = TypeVar("T")
+
+
+def _authorization(access: Access) -> str | None:
+    settings = access.settings.bitbucket
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not token:
+        return None
+    return basic(settings.email, token) if settings.email else f"Bearer {token}"
+
+
+class BitbucketClient(Client):
+    def __init__(self, access: Access) -> None:
+        login = Login(access, lambda: _authorization(access), FORGE.login_help)
+        super().__init__(FORGE.title, access.settings.bitbucket.api_url, access, login)
+        self._limit = _TOKEN_LIMIT if _authorization(access) and not access.anonymous else _ANONYMOUS_LIMIT
+        self._sent: deque[float] = deque()
+        self._sent_lock = threading.Lock()
+
+    def every(self, path: str, shape: type[Listing[T]]) -> list[T]:
+        pages = self.pages(path, shape, {"pagelen": 100}, lambda page: page.next)
+        return [value for page in pages for value in page.values]
+
+    def allowance(self) -> Quota:
+        """Bitbucket does not say what is left, so count our own requests against the documented rolling hour."""
+        now, window = self.clock.now(), self.quota_window_secs
+        with self._sent_lock:
+            while self._sent and self._sent[0] <= now - window:
+                self._sent.popleft()
+            oldest = self._sent[0] if self._sent else now
+            return Quota(self._limit, max(0, self._limit - len(self._sent)), oldest + window, window)
+
+    def observe(self, reply: requests.Response) -> None:
+        if (limit := reply.headers.get("X-RateLimit-Limit", "")).isdecimal() and int(limit):
+            self._limit = int(limit)  # large workspaces are given more
+        with self._sent_lock:
+            self._sent.append(self.clock.now())
+        self.quota = self.allowance()

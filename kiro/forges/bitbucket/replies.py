@@ -1,0 +1,145 @@
+"""The parts of Bitbucket Cloud's replies that we read."""
+
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+from msgspec import Meta, Struct, field
+
+T = TypeVar("T")
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Listing(Struct, Generic[T]):
+    values: list[T]
+    next: str | None = None
+
+
+class Present(Struct):
+    """An object that tells by being there, even empty."""
+
+
+class Account(Struct):
+    uuid: str = ""
+    display_name: str | None = None
+    type: str = ""
+
+
+class Commit(Struct):
+    hash: str
+
+
+class Named(Struct):
+    name: str = ""
+
+
+class Repository(Struct):
+    full_name: str = ""
+
+
+class Side(Struct):
+    branch: Named | None = None
+    commit: Commit | None = None
+    repository: Repository | None = None
+
+
+class Branch(Struct):
+    target: Commit
+
+
+class Participant(Struct):
+    user: Account | None = None
+    role: str = ""
+    approved: bool = False
+    state: str | None = None
+
+
+class PullRequest(Struct):
+    state: str
+    source: Side
+    destination: Side
+    title: str = ""
+    author: Account | None = None
+    draft: bool = False
+    queued: bool = False
+    participants: list[Participant] = []
+    comment_count: int | None = None
+    task_count: int | None = None  # open ones only
+
+
+class Status(Struct):
+    key: str
+    state: str
+    created_on: Time
+    updated_on: Time
+    name: str | None = None
+    description: str | None = None
+    url: str | None = None
+    refname: str | None = None
+    commit: Commit | None = None
+
+
+class Rule(Struct):
+    kind: str | None = None
+    name: str | None = None
+
+
+class MergeCheck(Struct):
+    type: str
+    status: str = "UNKNOWN"
+    required: bool = True
+    reason: str | None = None
+    message: str | None = None
+    check: Rule | None = None
+
+
+class Content(Struct):
+    raw: str | None = None
+
+
+class Inline(Struct):
+    path: str | None = None
+    new_line: int | None = field(name="to", default=None)
+    old_line: int | None = field(name="from", default=None)
+
+
+class Parent(Struct):
+    id: int
+
+
+class Note(Struct):
+    id: int
+    created_on: Time
+    content: Content = field(default_factory=Content)
+    user: Account | None = None
+    parent: Parent | None = None
+    inline: Inline | None = None
+    deleted: bool = False
+    pending: bool = False  # part of a review that has not been sent
+    resolution: Present | None = None
+
+
+class Task(Struct):
+    id: int
+    state: str
+    created_on: Time
+    content: Content = field(default_factory=Content)
+    creator: Account | None = None
+    pending: bool = False
+
+
+class Fault(Struct):
+    message: str = ""
+
+
+class Result(Named):
+    error: Fault | None = None
+
+
+class StepState(Struct):
+    result: Result | None = None
+
+
+class Step(Struct):
+    uuid: str
+    state: StepState
+    name: str | None = None

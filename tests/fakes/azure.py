@@ -1,0 +1,278 @@
+"""Azure DevOps Services, holding one repository. A story's checks are build validation policies."""
+
+import base64
+import hashlib
+import json
+import re
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from tests.fakes.forge import OWNER, FakeForge
+from tests.fakes.server import Reply
+
+PROJECT_ID = "a7573007-0000-4000-8000-0c4148a07853"
+POLICY_TYPES = {
+    "Build": "0609b952-1397-4640-95ec-e00a01b2c241",
+    "Status": "cbdc66da-9728-4af8-aada-9a5a32e4a226",
+    "Minimum number of reviewers": "fa4e907d-c16b-4a4c-9dfa-4906e5d171dd",
+    "Required reviewers": "fd2167ab-b0be-447a-8ec8-39368250530e",
+    "Comment requirements": "c6a1889d-b943-4856-b76f-9e46bb6b0df2",
+    "Work item linking": "40e92b44-2fe1-4dd6-b3d8-74a9c21d0c6e",
+    "Require a merge strategy": "fa4e907d-c16b-4a4c-9dfa-4916e5d171ab",
+}
+_EVALUATED = {"passed": "approved", "failed": "rejected", "cancelled": "rejected", "skipped": "notApplicable"}
+_RESULTS = {"passed": "succeeded", "failed": "failed", "cancelled": "canceled"}
+_PULL = r"/acme/shop/_apis/git/repositories/widgets/pullrequests/(\d+)"
+_BUILDS = "/acme/shop/_apis/build/builds"
+
+
+@dataclass
+class Extras:
+    """What only Azure DevOps can say of a pull request, in its own JSON."""
+
+    fields: dict = field(default_factory=dict)  # laid over the pull request's
+    evaluations: list = field(default_factory=list)
+    statuses: list = field(default_factory=list)
+    threads: list = field(default_factory=list)
+    files: list | None = None  # (old path, new path, old bytes, new bytes), in place of the story's diff
+    pushes: list = field(default_factory=list)  # (commit, time)
+
+
+def evaluation(kind, status, blocking=True, context=None, enabled=True, **settings):
+    policy_type = {"id": POLICY_TYPES.get(kind, "00000000-0000-4000-8000-000000000001"), "displayName": kind}
+    policy = {"isEnabled": enabled, "isBlocking": blocking, "type": policy_type, "settings": settings}
+    return {"configuration": policy, "status": status, **({"context": context} if context else {})}
+
+
+def stamp(at):
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f0Z")
+
+
+def identity(name, bot=False):
+    return {"id": f"id-{name}", "displayName": name, "descriptor": f"{'svc' if bot else 'aad'}.{name}"}
+
+
+class FakeAzure(FakeForge):
+    name = "azure"
+
+    def __init__(self, clock=None, tls=None):
+        super().__init__(clock, tls)
+        self.extras = defaultdict(Extras)  # by number
+        self.bearer = None  # the token that `az` has to print
+        self.overrides = {}  # a Reply for every path that ends so
+        self._blobs = {}
+
+    def pull_url(self, number):
+        return f"https://dev.azure.com/acme/shop/_git/widgets/pullrequest/{number}"
+
+    def settings(self):
+        return {"api_url": self.url, "token": self.token}
+
+    def rate_limit(self, secs):
+        return _error(429, "TF400733: The request has been blocked.", {"Retry-After": secs})
+
+    def webhook(self, pull, secret):
+        resource = {
+            "url": f"https://dev.azure.com/acme/{PROJECT_ID}/_apis/build/Builds/1",
+            "project": {"id": PROJECT_ID, "name": "shop"},
+            "repository": {"type": "TfsGit", "name": "widgets"},
+            "sourceBranch": f"refs/pull/{pull.number}/merge",
+        }
+        headers = {"Content-Type": "application/json", "Authorization": _basic("hook", secret)}
+        return headers, json.dumps({"eventType": "build.complete", "resource": resource}).encode()
+
+    def handle(self, request):
+        offered = request.headers.get("Authorization")
+        if offered not in (_basic("", self.token), f"Bearer {self.bearer}") and (offered or not self.public):
+            if request.headers.get("X-TFS-FedAuthRedirect") == "Suppress":
+                return _error(401, "TF400813: The user is not authorized to access this resource.")
+            return Reply("<html>Sign In</html>", 203, {"Content-Type": "text/html"})
+        path = unquote(request.path).lower()
+        preview = path.endswith(("/evaluations", "/connectiondata"))
+        if request.query.get("api-version") != ("7.1-preview.1" if preview else "7.1"):
+            return _error(400, "That api-version is not served here.")
+        for ending, reply in self.overrides.items():
+            if path.endswith(ending):
+                return reply
+        for pattern, serve, parameters in (
+            (_PULL, self._pull, ()),
+            (f"{_PULL}/statuses", lambda _, pull: _listing(self.extras[pull.number].statuses), ()),
+            (f"{_PULL}/threads", self._threads, ()),
+            (f"{_PULL}/iterations", self._iterations, ()),
+            (rf"{_PULL}/iterations/(\d+)/changes", self._changes, ("$top", "$skip", "$compareTo")),
+            ("/acme/shop/_apis/git/repositories/widgets/blobs/([0-9a-f]{40})", self._blob, ("$format",)),
+            ("/acme/shop/_apis/policy/evaluations", self._evaluations, ("artifactId", "$top", "$skip")),
+            (
+                _BUILDS,
+                self._base_builds,
+                ("definitions", "branchName", "statusFilter", "queryOrder", "maxBuildsPerDefinition"),
+            ),
+            (rf"{_BUILDS}/(\d+)(/timeline|/logs/\d+)?", self._build, ()),
+            ("/acme/_apis/connectiondata", lambda _: Reply({"authenticatedUser": identity(OWNER)}), ()),
+        ):
+            if request.method == "GET" and (found := re.fullmatch(pattern, path)):
+                if set(request.query) - {"api-version", *parameters}:
+                    return _error(400, "Unknown parameter.")
+                arguments = list(found.groups())
+                if pattern.startswith(_PULL):
+                    arguments[0] = self.pulls.get(int(arguments[0]))
+                    if not arguments[0]:
+                        return _error(404, "TF401180: The requested pull request was not found.")
+                return serve(request.query, *arguments)
+        return _error(404, "TF401019: The Git repository does not exist or you do not have permissions.")
+
+    def _pushes(self, pull):
+        pushes = self.extras[pull.number].pushes
+        if not pushes or pushes[-1][0] != pull.head:
+            pushes.append((pull.head, self.clock.now()))
+        return list(enumerate(pushes, 1))
+
+    def _pull(self, _, pull):
+        self._pushes(pull)
+        body = {
+            "pullRequestId": pull.number,
+            "repository": {"name": "widgets", "project": {"id": PROJECT_ID, "name": "shop"}},
+            "status": {"open": "active", "merged": "completed", "closed": "abandoned"}[pull.state],
+            "title": pull.title,
+            "createdBy": identity(OWNER),
+            "sourceRefName": f"refs/heads/{pull.branch}",
+            "targetRefName": f"refs/heads/{pull.base}",
+            "isDraft": pull.draft,
+            "mergeStatus": "conflicts" if pull.conflict else "succeeded",
+            "lastMergeSourceCommit": {"commitId": pull.head},
+            "reviewers": [{**identity(who), "vote": 10 if vote.approves else -5} for who, vote in pull.votes.items()],
+            "supportsIterations": True,
+            "artifactId": f"vstfs:///Git/PullRequestId/{PROJECT_ID}%2fwidgets%2f{pull.number}",
+        }
+        return Reply(body | self.extras[pull.number].fields)
+
+    def _iterations(self, _, pull):
+        return _listing(
+            [
+                {"id": n, "sourceRefCommit": {"commitId": head}, "createdDate": stamp(at)}
+                for n, (head, at) in self._pushes(pull)
+            ]
+        )
+
+    def _threads(self, _, pull):
+        threads = [
+            {
+                "id": n,
+                "comments": [{"id": 1, "commentType": "system", "content": "The reference was updated."}],
+                "threadContext": None,
+                "properties": {"CodeReviewRefNewHeadCommit": {"$type": "System.String", "$value": head}},
+            }
+            for n, (head, _) in self._pushes(pull)[1:]
+        ]
+        for talk in pull.talks:
+            comments = [
+                {
+                    "id": n,
+                    "author": identity(note.author, note.bot),
+                    "content": note.body,
+                    "commentType": "text",
+                    "publishedDate": stamp(note.at),
+                }
+                for n, note in enumerate(talk.notes, 1)
+            ]
+            place = {"filePath": f"/{talk.path}", "rightFileStart": {"line": talk.line}} if talk.path else None
+            status = "fixed" if talk.resolved else "active"
+            threads.append({"id": talk.id, "status": status, "comments": comments, "threadContext": place})
+        return _listing(threads + self.extras[pull.number].threads)
+
+    def _evaluations(self, query):
+        found = re.fullmatch(rf"vstfs:///CodeReview/CodeReviewId/{PROJECT_ID}/(\d+)", query.get("artifactId", ""))
+        pull = found and self.pulls.get(int(found[1]))
+        if not pull:
+            return _listing([])
+        records = list(self.extras[pull.number].evaluations)
+        for run in pull.runs.values():
+            context = {"buildId": run.id, "buildDefinitionName": run.name, "lastMergeSourceCommitId": pull.head}
+            status = _EVALUATED.get(run.state, run.state)
+            records.append(evaluation("Build", status, run.required, context, buildDefinitionId=_definition(run.name)))
+        if pull.needs_approval:
+            records.append(evaluation("Minimum number of reviewers", "approved" if pull.approved else "queued"))
+        page, following = self._page(records, query)
+        return _listing(page, {"x-ms-continuationtoken": following} if following else {})
+
+    def _page(self, records, query):
+        start = int(query.get("$skip", 0))
+        end = start + min(int(query.get("$top", 100)), self.page_size)
+        return records[start:end], end if end < len(records) else 0
+
+    def _build(self, _, build_id, part):
+        run = next((run for pull in self.pulls.values() for run in pull.runs.values() if run.id == int(build_id)), None)
+        if not run:
+            return _error(404, "The requested build could not be found.")
+        result = _RESULTS.get(run.state)
+        if not part:
+            return Reply({"id": run.id, "definition": {"id": _definition(run.name)}, "result": result})
+        if part == "/timeline":
+            records = [
+                {"type": "Job", "name": "Job", "result": result, "log": {"id": 1}},
+                {"type": "Task", "name": "Checkout", "result": "succeeded", "log": {"id": 2}},
+                {"type": "Task", "name": run.name, "result": result, "log": {"id": 3}},
+            ]
+            return Reply({"records": records})
+        if part == "/logs/3":
+            return Reply(run.log() if callable(run.log) else run.log, headers={"Content-Type": "text/plain"})
+        return Reply("Nothing of note.\n")
+
+    def _base_builds(self, query):
+        red = {
+            _definition(name)
+            for pull in self.pulls.values()
+            for name in pull.failing_on_base
+            if query["branchName"] == f"refs/heads/{pull.base}"
+        }
+        asked = map(int, query["definitions"].split(","))
+        return _listing([{"definition": {"id": n}, "result": "failed" if n in red else "succeeded"} for n in asked])
+
+    def _changes(self, query, pull, iteration):
+        if int(iteration) != len(self._pushes(pull)):
+            return _error(404, "This fake keeps only the newest iteration's changes.")
+        entries = []
+        for old_path, path, old, new in self.extras[pull.number].files or _files(pull.diff):
+            kind = "add" if old is None else "delete" if new is None else "edit" if old_path == path else "edit, rename"
+            item = {"path": path and f"/{path}", "originalObjectId": self._keep(old), "objectId": self._keep(new)}
+            moved = {"originalPath": f"/{old_path}"} if old_path and old_path != path else {}
+            entries.append({"changeType": kind, "item": item, **moved})
+        page, following = self._page(entries, query)
+        return Reply({"changeEntries": page, **({"nextSkip": following} if following else {})})
+
+    def _keep(self, content):
+        if content is None:
+            return None
+        self._blobs[blob := hashlib.sha1(content).hexdigest()] = content
+        return blob
+
+    def _blob(self, query, blob):
+        return Reply(self._blobs[blob] if query.get("$format") == "octetstream" else {"objectId": blob})
+
+
+def _files(diff):
+    """Two versions of each file that differ as a story's diff says."""
+    for section in re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]:
+        path = section.split()[0].removeprefix("a/")
+        lines = section.partition("\n@@")[2].splitlines(keepends=True)[1:]
+        old, new = ("".join(line[1:] for line in lines if line[0] in kept).encode() for kept in (" -", " +"))
+        yield path, path, old, new
+
+
+def _definition(name):
+    return zlib.crc32(name.encode()) >> 1
+
+
+def _basic(user, password):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def _listing(values, headers=None):
+    return Reply({"count": len(values), "value": values}, headers=headers or {})
+
+
+def _error(status, message, headers=None):
+    return Reply({"message": message, "typeKey": "VssServiceException"}, status, headers or {})

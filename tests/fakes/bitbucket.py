@@ -1,0 +1,237 @@
+"""Bitbucket Cloud, holding one repository. A story's checks are Pipelines builds."""
+
+import hashlib
+import hmac
+import json
+import re
+from base64 import b64encode
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from tests.fakes.forge import OWNER, FakeForge
+from tests.fakes.server import Reply
+
+PROJECT = "acme/widgets"
+_ROOT = f"/2.0/repositories/{PROJECT}"
+_PULL = rf"{_ROOT}/pullrequests/(\d+)"
+_BASE_TIP = "ba5e" * 10
+_STATES = {"running": "INPROGRESS", "failed": "FAILED", "cancelled": "STOPPED"}
+
+
+@dataclass
+class Extras:
+    """What only Bitbucket can say of a pull request, in its own JSON."""
+
+    fields: dict = field(default_factory=dict)  # laid over the pull request's
+    statuses: list = field(default_factory=list)
+    merge_checks: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+    tasks: list = field(default_factory=list)
+
+
+def stamp(at):
+    return datetime.fromtimestamp(at, UTC).isoformat()
+
+
+def account(name, bot=False):
+    return {"type": "app_user" if bot else "user", "uuid": f"{{{name}}}", "display_name": name}
+
+
+def status(commit, key, state, start=0, end=0, **more):
+    times = {"created_on": stamp(start), "updated_on": stamp(end)}
+    return {"key": key, "name": key, "state": state, "refname": None, "commit": {"hash": commit}, **times, **more}
+
+
+def rule(kind, result, required=True):
+    blocking = required and result != "PASSED"
+    return {
+        "type": "standard_merge_check",
+        "check": {"kind": kind},
+        "status": result,
+        "required": required,
+        "blocking": blocking,
+    }
+
+
+class FakeBitbucket(FakeForge):
+    name = "bitbucket"
+    etags = True
+
+    def __init__(self, clock=None, tls=None):
+        super().__init__(clock, tls)
+        self.extras = defaultdict(Extras)  # by number
+        self.email = "owner@example.com"  # None makes `token` an access token, which belongs to no user
+        self.overrides = {}  # a Reply for every path that ends so
+        self.log_store = self.url  # where a request for a log is sent on to
+
+    def pull_url(self, number):
+        return f"https://bitbucket.org/{PROJECT}/pull-requests/{number}"
+
+    def settings(self):
+        return {"api_url": f"{self.url}/2.0", "token": self.token, **({"email": self.email} if self.email else {})}
+
+    def rate_limit(self, secs):
+        return Reply("Rate limit for this resource has been exceeded", 429, {"Retry-After": secs})
+
+    def webhook(self, pull, secret):
+        event = {"repository": {"full_name": PROJECT}, "commit_status": status(pull.head, "ci", "FAILED")}
+        body = json.dumps(event).encode()
+        signature = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+        headers = {"Content-Type": "application/json", "X-Event-Key": "repo:commit_status_updated"}
+        return {**headers, "X-Hub-Signature": signature}, body
+
+    def handle(self, request):
+        path, offered = unquote(request.path), request.headers.get("Authorization")
+        if stored := re.fullmatch(r"/store/(\d+)", path):
+            log = self._run(stored[1]).log
+            return Reply(log() if callable(log) else log)
+        pair = b64encode(f"{self.email}:{self.token}".encode()).decode()
+        if offered != (f"Basic {pair}" if self.email else f"Bearer {self.token}") and (offered or not self.public):
+            return _error(401, "Unauthorized")
+        if set(request.query) - {"pagelen", "page"} or int(request.query.get("pagelen", 10)) > 100:
+            return _error(400, "Invalid parameter")
+        for ending, reply in self.overrides.items():
+            if path.endswith(ending):
+                return reply
+        for pattern, serve in (
+            (_PULL, self._pull),
+            (f"{_PULL}/statuses", self._statuses),
+            (f"{_PULL}/mergeability/checks", self._merge_checks),
+            (f"{_PULL}/comments", self._comments),
+            (f"{_PULL}/tasks", lambda pull: self.extras[pull.number].tasks),
+            (f"{_PULL}/conflicts", lambda pull: self._redirect(f"file-conflicts/{pull.head[:12]}..{_BASE_TIP[:12]}")),
+            (f"{_PULL}/diff", lambda pull: self._redirect(f"diff/{pull.head[:12]}..{_BASE_TIP[:12]}")),
+            (rf"{_ROOT}/(file-conflicts|diff)/(\w+)\.\.\w+", self._comparison),
+            (rf"{_ROOT}/commit/(\w+)/statuses", self._commit_statuses),
+            (rf"{_ROOT}/refs/branches/(.+)", self._branch),
+            (rf"{_ROOT}/pipelines/(\d+)/steps", self._steps),
+            (rf"{_ROOT}/pipelines/(\d+)/steps/\{{work\}}/log", self._log),
+            ("/2.0/user", lambda: Reply(account(OWNER)) if offered and self.email else _error(403, "Not a user")),
+        ):
+            if request.method == "GET" and (found := re.fullmatch(pattern, path)):
+                arguments = [self.pulls.get(int(found[1]))] if pattern.startswith(_PULL) else found.groups()
+                answer = None if None in arguments else serve(*arguments)
+                if answer is not None:
+                    return self._page(request, answer) if isinstance(answer, list) else answer
+        return _error(404, "Resource not found")
+
+    def _page(self, request, values):
+        size, number = min(int(request.query.get("pagelen", 10)), self.page_size), int(request.query.get("page", 1))
+        body = {"values": values[size * (number - 1) : size * number], "pagelen": size, "page": number}
+        if size * number < len(values):
+            body["next"] = f"{self.url}{request.path}?pagelen={size}&page={number + 1}"
+        return Reply(body)
+
+    def _redirect(self, path):
+        return Reply(status=302, headers={"Location": f"{self.url}{_ROOT}/{path}"})
+
+    def _with_head(self, commit):
+        return next((pull for pull in self.pulls.values() if pull.head.startswith(commit)), None)
+
+    def _run(self, run_id):
+        return next((run for pull in self.pulls.values() for run in pull.runs.values() if run.id == int(run_id)), None)
+
+    def _pull(self, pull):
+        extras, repository = self.extras[pull.number], {"full_name": PROJECT}
+        body = {
+            "id": pull.number,
+            "state": {"open": "OPEN", "merged": "MERGED", "closed": "DECLINED"}[pull.state],
+            "title": pull.title,
+            "author": account(OWNER),
+            "draft": pull.draft,
+            "source": {"branch": {"name": pull.branch}, "commit": {"hash": pull.head[:12]}, "repository": repository},
+            "destination": {
+                "branch": {"name": pull.base},
+                "commit": {"hash": _BASE_TIP[:12]},
+                "repository": repository,
+            },
+            "participants": [
+                {
+                    "user": account(who),
+                    "role": "REVIEWER",
+                    "approved": vote.approves,
+                    "state": "approved" if vote.approves else "changes_requested",
+                }
+                for who, vote in pull.votes.items()
+            ],
+            "comment_count": len(self._comments(pull)),
+            "task_count": sum(task["state"] != "RESOLVED" for task in extras.tasks),
+        }
+        return Reply(body | extras.fields)
+
+    def _statuses(self, pull):
+        results = f"https://bitbucket.org/{PROJECT}/pipelines/results"
+        return self.extras[pull.number].statuses + [
+            status(
+                pull.head,
+                run.name,
+                _STATES.get(run.state, "SUCCESSFUL"),
+                url=f"{results}/{run.id}",
+                refname=pull.branch,
+            )
+            for run in pull.runs.values()
+        ]
+
+    def _commit_statuses(self, commit):
+        if _BASE_TIP.startswith(commit):
+            red = {name for pull in self.pulls.values() for name in pull.failing_on_base}
+            return [status(_BASE_TIP, name, "FAILED") for name in sorted(red)]
+        pull = self._with_head(commit)
+        return pull and [each for each in self._statuses(pull) if each["commit"]["hash"].startswith(commit)]
+
+    def _branch(self, name):
+        return Reply({"target": {"hash": _BASE_TIP}}) if any(p.base == name for p in self.pulls.values()) else None
+
+    def _merge_checks(self, pull):
+        git = {"status": "FAILED", "reason": "conflicts"} if pull.conflict else {"status": "PASSED", "reason": "clean"}
+        checks = [
+            {"type": "pullrequest_state_check", "status": "FAILED" if pull.draft else "PASSED", "required": True},
+            {"type": "current_user_permission_check", "status": "FAILED", "required": True, "blocking": True},
+            {"type": "git_mergeability_check", "required": True, **git},
+        ]
+        if pull.needs_approval:
+            checks.append(rule("minimum_approvals", "PASSED" if pull.approved else "FAILED"))
+        # Bitbucket cannot require one build by name, only that none has failed.
+        if any(run.required and run.state in ("failed", "cancelled") for run in pull.runs.values()):
+            checks.append(rule("failed_builds", "FAILED"))
+        return checks + self.extras[pull.number].merge_checks
+
+    def _comments(self, pull):
+        comments = []
+        for talk in pull.talks:
+            for before, note in zip([None, *talk.notes], talk.notes, strict=False):
+                comments.append(
+                    {
+                        "id": note.id,
+                        "user": account(note.author, note.bot),
+                        "content": {"raw": note.body},
+                        "created_on": stamp(note.at),
+                        "deleted": False,
+                        **({"inline": {"path": talk.path, "from": None, "to": talk.line}} if talk.path else {}),
+                        **({"parent": {"id": before.id}} if before else {"resolution": {}} if talk.resolved else {}),
+                    }
+                )
+        return comments + self.extras[pull.number].comments
+
+    def _comparison(self, kind, commit):
+        pull = self._with_head(commit)
+        if kind == "diff":
+            return pull and Reply(pull.diff)
+        return pull and ([{"path": "app.py", "scenario": "content"}] if pull.conflict else [])
+
+    def _steps(self, run_id):
+        run = self._run(run_id)
+        if not run:
+            return None
+        result = {} if run.state == "running" else {"result": {"name": _STATES.get(run.state, "SUCCESSFUL")}}
+        unrun = {"uuid": "{deploy}", "name": "Deploy", "state": {"result": {"name": "NOT_RUN"}}}
+        return [{"uuid": "{work}", "name": run.name, "state": result}, unrun]
+
+    def _log(self, run_id):
+        return Reply(status=307, headers={"Location": f"{self.log_store}/store/{run_id}"})
+
+
+def _error(code, message):
+    return Reply({"type": "error", "error": {"message": message}}, code)

@@ -1,0 +1,348 @@
+import json
+
+import pytest
+
+from kiro.forges.base import ForgeError, Quota
+from kiro.rules.snapshot import AGENT_MARKER
+from tests.fakes.bitbucket import FakeBitbucket, account, rule, stamp, status
+from tests.fakes.forge import OWNER
+from tests.fakes.reader import Reader
+from tests.fakes.server import Reply
+
+MERGE_CHECKS = "/mergeability/checks"
+
+
+@pytest.fixture
+def fake(clock):
+    with FakeBitbucket(clock) as fake:
+        yield fake
+
+
+@pytest.fixture
+def reader(fake):
+    return Reader(fake)
+
+
+@pytest.fixture
+def pull(fake):
+    return fake.pull()
+
+
+@pytest.fixture
+def extras(fake, pull):
+    return fake.extras[pull.number]
+
+
+def task(state, **more):
+    return {
+        "id": 1,
+        "state": state,
+        "content": {"raw": "Add a test"},
+        "creator": account("a"),
+        "created_on": stamp(0),
+        **more,
+    }
+
+
+def source(pull, project="acme/widgets", digits=12):
+    repository = project and {"full_name": project}
+    return {
+        "source": {"branch": {"name": pull.branch}, "commit": {"hash": pull.head[:digits]}, "repository": repository}
+    }
+
+
+@pytest.mark.parametrize(
+    ("state", "verdict"),
+    [
+        ("SUCCESSFUL", "ready"),
+        ("INPROGRESS", "pending running"),
+        ("FAILED", "actionable check"),
+        ("STOPPED", "actionable check"),
+        ("ODD", "pending unknown"),
+    ],
+)
+def test_a_status_is_a_check(reader, pull, extras, state, verdict):
+    extras.statuses = [status(pull.head, "ci", state)]
+    assert reader.judge(pull) == verdict
+
+
+def test_twelve_and_forty_characters_are_one_revision(reader, pull, extras):
+    short = reader.read(pull.check("ci", "failed"))
+    extras.fields = source(pull, digits=40)
+    assert reader.read(pull) == short
+    assert (short.head, len(short.checks)) == (pull.head[:12], 1)
+
+
+def test_a_rerun_under_a_new_key_replaces_the_failure_but_a_parallel_build_does_not(reader, pull, extras):
+    failed = status(pull.head, "1", "FAILED", 10, 20, name="Pipeline #1 for feature")
+    extras.statuses = [status(pull.head, "2", "SUCCESSFUL", 30, 40, name="Pipeline #2 for feature"), failed]
+    assert reader.judge(pull) == "ready"
+    extras.statuses[0]["created_on"] = stamp(11)
+    assert reader.judge(pull) == "actionable check"
+
+
+def test_another_branchs_build_of_the_same_commit_does_not_count(reader, pull, extras):
+    extras.statuses = [status(pull.head, "ci", "FAILED", refname="other")]
+    assert reader.judge(pull) == "ready"
+
+
+@pytest.mark.parametrize("fork", ["someone/widgets", None])
+def test_a_forks_builds_are_read_through_the_pull_request_and_held_to_its_head(fake, reader, pull, extras, fork):
+    extras.fields, extras.statuses = source(pull, fork), [status("0" * 40, "old", "FAILED")]
+    fake.overrides[f"/commit/{pull.head[:12]}/statuses"] = Reply({"values": []})
+    assert reader.judge(pull.check("ci", "running")) == "pending running"
+
+
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [
+        (rule("minimum_approvals", "FAILED", required=False), "waiting approval"),
+        (rule("minimum_default_reviewer_approvals", "FAILED"), "waiting approval"),
+        (rule("minimum_successful_builds", "FAILED"), "pending unreported"),
+        (rule("maximum_commits_behind", "FAILED"), "actionable behind"),
+        (rule("maximum_commits_behind", "FAILED", required=False), "ready"),
+        (rule("failed_builds", "FAILED"), "waiting unexplained"),
+        (rule("something_new", "FAILED"), "waiting block"),
+        (rule("something_new", "ODD"), "pending incomplete"),
+        ({"type": "custom_pre_merge_check", "status": "FAILED", "check": {"name": "Scan"}}, "actionable check"),
+        ({"type": "custom_on_merge_check", "status": "PENDING"}, "ready"),
+        ({"type": "git_mergeability_check", "status": "UNKNOWN"}, "pending mergeability"),
+        (
+            {"type": "git_mergeability_check", "status": "FAILED", "reason": "merge_impossible"},
+            "pending mergeability block",
+        ),
+    ],
+)
+def test_merge_checks_are_read_by_kind(reader, pull, extras, check, verdict):
+    extras.merge_checks = [check]
+    assert reader.judge(pull, "merge_ready") == verdict
+
+
+def test_a_failed_build_cannot_be_ignored_where_none_may_fail(reader, pull):
+    assert reader.judge(pull.check("ci", "failed"), "review_ready", ["ci"]) == "ready"
+    assert reader.judge(pull.check("ci", "failed", required=True), "review_ready", ["ci"]) == "actionable check"
+
+
+@pytest.mark.parametrize("refusal", [None, 403, 404, 410])
+def test_a_conflict_is_seen_with_or_without_the_merge_checks(fake, reader, pull, refusal):
+    fake.overrides = {MERGE_CHECKS: Reply({}, refusal)} if refusal else {}
+    assert reader.judge(pull) == "ready"
+    pull.conflict = True
+    assert (reader.judge(pull), reader.requests_for(pull)) == ("actionable conflict", 4 if refusal else 3)
+
+
+def test_without_the_merge_checks_everyone_asked_must_approve_until_they_come_back(fake, clock, reader, pull):
+    fake.overrides[MERGE_CHECKS] = Reply({}, 404)
+    assert reader.judge(pull, "merge_ready") == "waiting approval"
+    pull.approve()
+    assert reader.judge(pull, "merge_ready") == "ready"
+    fake.overrides, pull.votes = {}, {}
+    clock.advance(3600)
+    assert reader.judge(pull, "merge_ready") == "ready"
+
+
+def test_a_gone_conflicts_endpoint_is_neither_answer_and_the_person_is_told(fake, reader, pull):
+    fake.overrides = {MERGE_CHECKS: Reply({}, 404), "/conflicts": Reply({}, 410)}
+    seen = reader.read(pull)
+    assert seen.mergeable == "unknown"
+    assert "does not show whether this conflicts" in seen.hidden[0]
+    assert reader.judge(pull).endswith(" hidden")
+
+
+def test_merge_checks_that_cannot_be_worked_out_hide_no_other_fact(fake, reader, pull):
+    fake.overrides[MERGE_CHECKS] = Reply({}, 500)
+    assert reader.judge(pull) == "pending incomplete"
+    assert reader.judge(pull.check("ci", "failed")) == "actionable check incomplete"
+
+
+def test_a_queued_pull_request_needs_no_git_check(fake, reader, pull, extras):
+    extras.fields = {"queued": True}
+    fake.overrides[MERGE_CHECKS] = Reply({"values": [{"type": "merge_queue_check", "status": "PENDING"}]})
+    assert (reader.judge(pull, "merged"), reader.requests_for(pull)) == ("waiting merge", 3)
+
+
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        ({"state": "SUPERSEDED"}, "blocked closed"),
+        ({"state": "ODD"}, "pending incomplete"),
+        ({"source": {"commit": None, "repository": None}}, "pending mergeability incomplete"),
+        ({"participants": [{"state": "odd"}]}, "pending incomplete"),
+        ({"participants": [{"user": None, "state": "changes_requested"}]}, "actionable review"),
+    ],
+)
+def test_odd_pull_requests(reader, pull, extras, fields, verdict):
+    extras.fields = fields
+    assert reader.judge(pull) == verdict
+
+
+def test_only_open_inline_threads_count_with_their_nested_replies(fake, reader, pull):
+    talk = pull.open_thread()
+    pull.reply(talk, f"Done. {AGENT_MARKER}", OWNER)
+    pull.reply(talk, "Noted.", "helper", bot=True)
+    pull.open_thread().resolved = True
+    pull.open_thread("Looks good!", path="")
+    (thread,) = reader.read(pull).threads
+    assert (thread.path, thread.line, thread.comments[0].created_at) == ("app.py", 3, fake.clock.now())
+    assert [(c.own, c.marked, c.bot) for c in thread.comments] == [(0, 0, 0), (1, 1, 0), (0, 0, 1)]
+    assert reader.judge(pull) == "waiting answered"
+
+
+@pytest.mark.parametrize(
+    ("flag", "verdict"), [("deleted", "ready"), ("pending", "ready"), ("outdated", "actionable thread")]
+)
+def test_deleted_and_unsent_comments_do_not_count(reader, pull, extras, flag, verdict):
+    extras.comments = [{"id": 1, "created_on": stamp(0), "inline": {"path": "a", "from": 2, "to": None}, flag: True}]
+    assert reader.judge(pull) == verdict
+
+
+@pytest.mark.parametrize(
+    ("each", "verdict"),
+    [
+        (task("UNRESOLVED"), "actionable thread"),
+        (task("UNRESOLVED", pending=True), "ready"),
+        (task("RESOLVED"), "ready"),
+        (task("ODD"), "pending incomplete"),
+    ],
+)
+def test_an_open_task_is_work(reader, pull, extras, each, verdict):
+    extras.tasks = [each]
+    assert reader.judge(pull) == verdict
+
+
+def test_a_strangers_marker_counts_only_when_the_token_has_no_user(fake, reader, pull):
+    pull.reply(pull.open_thread(), AGENT_MARKER, "agent")
+    assert reader.judge(pull) == "actionable thread"
+    fake.email = None
+    with_access_token = Reader(fake)
+    assert (with_access_token.judge(pull), with_access_token.requests_for(pull)) == ("waiting answered", 4)
+
+
+def test_every_page_is_read(fake, reader, pull):
+    fake.page_size = 2
+    for n in range(5):
+        pull.check(f"job {n}", "passed").open_thread()
+    pull.conflict = True
+    seen = reader.read(pull)
+    assert (len(seen.checks), len(seen.threads), seen.mergeable) == (5, 5, "conflict")
+
+
+@pytest.mark.parametrize("state", ["running", "passed", "failed"])
+def test_a_quiet_probe_makes_at_most_four_conditional_requests(fake, reader, pull, state):
+    assert reader.requests_for(pull.check("ci", state)) == 3
+    pull.open_thread()
+    first = reader.read(pull)
+    assert (reader.requests_for(pull), reader.read(pull)) == (4, first)
+    assert all("If-None-Match" in request.headers for request in fake.requests[-4:])
+
+
+@pytest.mark.parametrize("state", ["merged", "closed"])
+def test_an_ended_pull_request_takes_one_request(reader, pull, state):
+    pull.state = state
+    assert (reader.requests_for(pull), reader.read(pull).state) == (1, state)
+
+
+@pytest.mark.parametrize("path", ["/statuses", "/comments", "/tasks"])
+@pytest.mark.parametrize("code", [401, 403, 404])
+def test_a_refused_part_is_hidden_not_green_and_not_the_end(fake, reader, pull, extras, path, code):
+    extras.fields, fake.overrides[path] = {"comment_count": 1, "task_count": 1}, Reply({}, code)
+    assert reader.judge(pull) == "waiting hidden"
+    assert "bitbucket.token" in reader.read(pull).hidden[0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (Reply("", 401), "authentication"),
+        (Reply({}, 403), "permission"),
+        (Reply("Not Found", 404), "not_found"),
+        (Reply("Rate limit exceeded", 429), "rate_limited"),
+        (Reply({}, 503), "transient"),
+        (Reply("<html>Log in</html>"), "transient"),
+        (Reply({"state": "OPEN"}, truncate=True), "transient"),
+    ],
+)
+def test_errors(fake, reader, pull, reply, kind):
+    fake.outage = reply
+    assert reader.read(pull).kind == kind
+
+
+@pytest.mark.parametrize(("how", "limit"), [({}, 1000), ({"token": None}, 60), ({"anonymous": True}, 60)])
+def test_the_quota_is_the_documented_hour_less_our_own_requests(fake, clock, pull, how, limit):
+    fake.public, reader = True, Reader(fake, **how)
+    spent = reader.requests_for(pull)
+    assert reader.adapter.quota == Quota(limit, limit - spent, clock.now() + 3600, 3600)
+    clock.advance(3600)
+    assert reader.adapter.quota.remaining == limit
+
+
+def test_an_anonymous_reader_sends_no_credential(fake, pull):
+    reader = Reader(fake, anonymous=True)
+    assert "dashboard" in reader.read(pull).message
+    fake.public = True
+    pull.open_thread()
+    assert reader.judge(pull) == "actionable thread"
+    assert not any("Authorization" in request.headers for request in fake.requests)
+
+
+def test_the_token_goes_neither_to_the_log_store_nor_to_a_foreign_next_page(fake, clock, reader, pull):
+    with FakeBitbucket(clock) as other:
+        other.outage, fake.log_store = Reply("boom"), other.url
+        assert reader.log(pull.check("ci", "failed")) == "== ci ==\nboom\n"
+        fake.overrides["/statuses"] = Reply({"values": [], "next": f"{other.url}/page2"})
+        assert reader.read(pull).kind == "transient"
+        assert [request.headers["Authorization"] for request in other.requests] == [None]
+
+
+def test_a_status_cannot_lead_to_another_repositorys_log(fake, reader, pull, extras):
+    extras.statuses = [status(pull.head, "ci", "FAILED", url="https://bitbucket.org/acme/vault/pipelines/results/1")]
+    with pytest.raises(ForgeError, match="no log"):
+        reader.log(pull)
+    assert not any("vault" in request.path for request in fake.requests)
+
+
+def test_evidence(reader, pull, extras):
+    extras.statuses, extras.tasks = (
+        [status(pull.head, "a", "FAILED", description="3 tests failed")],
+        [task("UNRESOLVED")],
+    )
+    pull.check("ci", "failed").failing_on_base = {"ci", "docs"}
+    pull.request_changes()
+    pull.open_thread()
+    target = reader.target(pull)
+    assert (reader.log(pull), reader.diff(pull)) == ("3 tests failed", pull.diff)
+    assert reader.adapter.failing_on_base(target, reader.read(pull)) == {"ci"}
+    assert [(each.place, each.comments[0][1]) for each in reader.adapter.discussions(target)] == [
+        ("review", "Requested changes"),
+        ("app.py:3", "Rename this."),
+        ("task", "Add a test"),
+    ]
+
+
+@pytest.fixture
+def recorded(payloads):
+    return lambda name: json.loads((payloads / "bitbucket" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("pr", ("open", "007bf2423436", "develop", True)),
+        ("pr_approved_multiple", ("open", "75d1e7c57cd9", "main", False)),
+        ("pr_no_destination_repo", ("merged", "2ae150fc05f8", "dev", False)),
+    ],
+)
+@pytest.mark.parametrize("comments", ["pr_comments", "pr_comments_2"])
+def test_recorded_pull_requests_and_their_general_comments(recorded, fake, reader, pull, name, facts, comments):
+    fake.overrides = {"/1": Reply(recorded(name)), "/comments": Reply(recorded(comments)), MERGE_CHECKS: Reply({}, 404)}
+    seen = reader.read(pull)
+    assert (seen.state, seen.head, seen.base, seen.approval_missing) == facts
+    assert not (seen.threads or seen.incomplete or seen.hidden)
+
+
+def test_recorded_statuses_and_steps(recorded, fake, reader, pull, extras):
+    extras.statuses = recorded("commit_statuses")["values"]
+    pull.push(extras.statuses[0]["commit"]["hash"])
+    assert [(check.name, check.state) for check in reader.read(pull).checks] == [("drone", "passed")]
+    fake.overrides = {"/steps": Reply({"values": [recorded("pipeline_step_failed")]}), "}/log": Reply("boom")}
+    assert reader.log(pull.check("ci", "failed")) == "== Test and Build ==\nboom\n"
