@@ -3,6 +3,7 @@
 import queue
 import re
 import shlex
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kiro.agents import bridge
 from kiro.agents.connection import Connection
 from kiro.agents.events import AgentError, Event, Finished, ToolCall
 from kiro.agents.framing import Message, get
@@ -142,6 +144,10 @@ class Agent:
         if preset.environment:
             env |= preset.environment(env, self.tools.names)
         env["PWD"] = str(self.folder.absolute())  # some agents believe it over their real folder
+        if any(name.lower() in ("http_proxy", "all_proxy") for name in env):  # no proxy can reach our tools
+            direct = env.get("no_proxy") or env.get("NO_PROXY")
+            if direct != "*":
+                env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, (direct, "127.0.0.1", "localhost")))
         try:
             return Connection(children, preset.command, self.folder, env, self._on_call)
         except FileNotFoundError:
@@ -151,6 +157,10 @@ class Agent:
         raise AgentError(self._hide(f"{preset.title} {problem}"))
 
     def _server_entry(self, abilities: Message) -> Message:
+        if get(abilities, dict, "mcpCapabilities").get("http") is False:
+            token = {"name": bridge.TOKEN_VARIABLE, "value": self.tools.token}
+            arguments = ["-I", bridge.__file__, self.tools.url]
+            return {"name": SERVER_NAME, "command": sys.executable, "args": arguments, "env": [token]}
         header = {"name": "Authorization", "value": f"Bearer {self.tools.token}"}
         return {"type": "http", "name": SERVER_NAME, "url": self.tools.url, "headers": [header]}
 
@@ -230,8 +240,12 @@ class Agent:
         if turn:
             turn.update(update)
 
-    def _is_ours(self, call: ToolCall) -> bool:
-        return call.title in self._our_titles and call.kind == "other" and not call.paths
+    def _is_ours(self, call: ToolCall, mcp_tool: tuple[str, str] | None) -> bool:
+        if call.command or call.paths:
+            return False
+        if mcp_tool:
+            return mcp_tool[0] == SERVER_NAME and mcp_tool[1] in self.tools.names
+        return call.kind == "other" and call.title in self._our_titles
 
     def _finish(self, turn: Turn, reply: Message | None) -> None:
         tokens, cached = usage(get(reply, dict, "result"))
@@ -253,7 +267,9 @@ class Agent:
             return f"{self.preset.title} ended its turn without saying how. Update the agent."
         if reason == "refusal":
             return f"{self.preset.title}'s model refused to go on. Put the request another way."
-        if self.preset.fails_without_usage and tokens is None:
+        # Codex reports a provider's error as an ordinary reply. Only its newer adapters also send a status.
+        unused = self.preset.fails_without_usage and tokens is None and not turn.codex_status
+        if unused or turn.codex_status == "systemError":
             return self._explain({"error": {"message": turn.last_words}})
         return ""
 

@@ -4,7 +4,6 @@ import difflib
 import json
 import shlex
 from dataclasses import replace
-from typing import Any
 
 from kiro.agents.events import ToolCall
 from kiro.agents.framing import Message, get, storable
@@ -29,18 +28,31 @@ def merge(known: ToolCall | None, update: Message) -> ToolCall:
         kind=kind if kind in _KINDS else "other" if kind else call.kind,
         status=status if status in _STATUSES else call.status,
         paths=tuple(dict.fromkeys((*call.paths, *_paths(update)))),
-        output=cut(_output(update), MAX_OUTPUT_CHARS) or call.output,
     )
+    if call.status != "pending":
+        call = replace(call, output=cut(_output(update), MAX_OUTPUT_CHARS) or call.output)
     raw = update.get("rawInput")
-    command = _command(raw) if call.kind == "execute" else ""
-    diff = "".join(_diff(part) for part in _content(update, "diff"))
+    command = _command(update) if call.kind == "execute" else ""
+    diff = "" if get(raw, bool, "replace_all") else "".join(map(_diff, _content(update, "diff")))
     if command or diff:
         call = replace(call, command=command, input=command or diff)
-    elif raw and not (call.status != "pending" and call.input.startswith("--- ")):
+    elif raw and (call.status == "pending" or call.kind != "edit" or not call.input):  # an allowed diff stays
         call = replace(call, command="", input=storable(json.dumps(raw, indent=2, ensure_ascii=False)))
     if len(call.input) > MAX_INPUT_CHARS or len(call.paths) > MAX_PATHS:
         call = replace(call, command="", input="", paths=())
     return call
+
+
+def mcp_tool(update: Message) -> tuple[str, str] | None:
+    """The server and tool that the update names, in fields that no model or other server can write."""
+    if get(update, bool, "_meta", "is_mcp_tool_call"):  # Codex
+        return get(update, str, "rawInput", "server"), get(update, str, "rawInput", "tool")
+    if gemini := get(update, dict, "_meta", "gemini-cli", "mcp"):
+        return get(gemini, str, "server_name"), get(gemini, str, "tool_name")
+    if claude := get(update, str, "_meta", "claudeCode", "toolName"):
+        server, _, tool = claude.removeprefix("mcp__").partition("__")
+        return (server, tool) if claude.startswith("mcp__") else ("", claude)
+    return None
 
 
 def weight(call: ToolCall | None) -> int:
@@ -48,9 +60,11 @@ def weight(call: ToolCall | None) -> int:
     return sum(map(len, (call.id, call.title, call.input, call.output, *call.paths))) + 200 if call else 0
 
 
-def _command(raw: Any) -> str:
-    if get(raw, str, "server"):
-        return ""
+def _command(update: Message) -> str:
+    raw = update.get("rawInput")
+    # Gemini sends no input. Where it says apart which folder a command runs in, the title is the whole command.
+    if raw is None and _output(update).startswith(("[current working directory ", "[in ")):
+        return str(get(update, str, "title"))
     words = get(raw, list, "command")
     if words and all(isinstance(word, str) for word in words):
         return storable(shlex.join(words))
@@ -68,7 +82,7 @@ def _paths(update: Message) -> list[str]:
 
 def _output(update: Message) -> str:
     text = "\n".join(filter(None, (get(part, str, "content", "text") for part in _content(update, "content"))))
-    return text or get(update, str, "rawOutput") or get(update, str, "rawOutput", "formatted_output")
+    return text or str(get(update, str, "rawOutput") or get(update, str, "_meta", "terminal_output_delta", "data"))
 
 
 def _diff(part: Message) -> str:

@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kiro.agents.events import AgentError
 from kiro.settings import AgentSettings
@@ -22,11 +23,25 @@ class Preset:
     install: str  # how to get it, as a sentence
     login: str  # how to log in, as a sentence
     caveat: str = ""  # what it still does unasked
-    tool_titles: tuple[str, ...] = ()  # how it titles a call to one of our tools
+    tool_titles: tuple[str, ...] = ()  # its titles for our tools, if it says in no surer way whose tool it calls
     asking_mode: str | None = None
     environment: Environment | None = None  # variables to add, given the inherited ones and our tools' names
     fails_without_usage: bool = False  # a provider's error arrives as an ordinary reply that used no tokens
     adapts: str | None = None  # the program for which `command` is an adapter
+
+
+# "*_*" covers MCP tools and paths outside the folder. A rule for "*" would make every read a question.
+_OPENCODE_ASKS: dict[str, Any] = {
+    "bash": {"*": "ask"},
+    "edit": {"*": "ask"},
+    **dict.fromkeys(("webfetch", "websearch", "codesearch", "*_*"), "ask"),
+}
+
+
+def _tightened(rule: Any) -> Any:
+    if isinstance(rule, dict):
+        return {pattern: _tightened(action) for pattern, action in rule.items()}
+    return "ask" if rule == "allow" else rule
 
 
 def _opencode_environment(inherited: Mapping[str, str], tools: frozenset[str]) -> dict[str, str]:
@@ -34,12 +49,13 @@ def _opencode_environment(inherited: Mapping[str, str], tools: frozenset[str]) -
         config = dict(json.loads(inherited.get("OPENCODE_CONFIG_CONTENT") or "{}"))
     except (ValueError, TypeError):
         raise AgentError("OPENCODE_CONFIG_CONTENT is not a JSON object. Correct or unset it.") from None
-    theirs = config.get("permission")
-    theirs = theirs if isinstance(theirs, dict) else {"*": theirs}
-    # The last rule that matches wins. What the person has denied stays denied.
-    denied = {tool: rule for tool, rule in theirs.items() if rule == "deny"}
-    ours = {f"{SERVER_NAME}_{tool}": "allow" for tool in sorted(tools)}
-    config["permission"] = {"*": "ask", **denied, **ours}
+    theirs = config.get("permission") or {}
+    # The last rule that matches wins, so what the person has denied stays denied.
+    rules = dict(_OPENCODE_ASKS)
+    for tool, rule in _tightened(theirs if isinstance(theirs, dict) else {"*": theirs}).items():
+        ours = rules.pop(tool, None)
+        rules[tool] = ours | rule if isinstance(ours, dict) and isinstance(rule, dict) else rule
+    config["permission"] = rules | {f"{SERVER_NAME}_{tool}": "allow" for tool in sorted(tools)}
     # Without a password it serves an open HTTP API on loopback.
     return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)}
 
@@ -61,7 +77,6 @@ _KNOWN = (
         install="Run `npm install -g @agentclientprotocol/claude-agent-acp` (it needs Node 22 or later).",
         login="Run `claude` and log in.",
         caveat="Claude reads files and runs read-only commands, such as ls, without asking.",
-        tool_titles=("mcp__{server}__{tool}",),
         asking_mode="default",
         adapts="claude",
     ),
@@ -71,9 +86,8 @@ _KNOWN = (
         ("codex-acp",),
         install="Run `npm install -g @agentclientprotocol/codex-acp`.",
         login="Run `codex login`.",
-        caveat="Codex edits files and runs commands inside its sandbox without asking.",
-        tool_titles=("mcp.{server}.{tool}",),
-        asking_mode="workspace-write",
+        caveat="Codex runs commands without asking in its read-only sandbox. It asks for edits, and to leave that.",
+        asking_mode="read-only",
         fails_without_usage=True,
         adapts="codex",
     ),
@@ -83,8 +97,10 @@ _KNOWN = (
         ("gemini", "--acp"),
         install="Run `npm install -g @google/gemini-cli`.",
         login="Run `gemini` and log in.",
-        caveat="Gemini reads files and runs read-only commands, such as ls, without asking.",
-        tool_titles=("{tool} ({server} MCP Server)",),
+        caveat=(
+            "Gemini reads files and runs read-only commands, such as ls, without asking. "
+            "It can start a monitor or a loop only in a folder that you have told it to trust."
+        ),
         asking_mode="default",
     ),
     Preset(
@@ -93,7 +109,7 @@ _KNOWN = (
         ("opencode", "acp"),
         install="Run `npm install -g opencode-ai`.",
         login="Run `opencode auth login`.",
-        tool_titles=("{server}_{tool}",),
+        caveat="opencode reads and searches the folder, and runs what its own permission rules name, without asking.",
         environment=_opencode_environment,
     ),
 )
@@ -106,7 +122,7 @@ _CUSTOM = Preset(
     install="Set agent.command in config.toml to a program that speaks ACP.",
     login="Log in with the agent's own command.",
     caveat="This agent decides for itself what it asks about.",
-    tool_titles=tuple(title for preset in _KNOWN for title in preset.tool_titles),
+    tool_titles=(*PRESETS["kiro"].tool_titles, "{server}_{tool}", "mcp__{server}__{tool}"),
 )
 
 

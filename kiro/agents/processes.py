@@ -51,7 +51,8 @@ class _Tree:
         running = []
         for process in found:
             with suppress(OSError, psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE:
+                # An agent of the last run may have started this one.
+                if process.status() != psutil.STATUS_ZOMBIE and os.getsid(process.pid) != os.getsid(0):
                     running.append(process)
                     sessions.setdefault(os.getsid(process.pid), process.create_time())
         self.sessions = sessions
@@ -144,7 +145,6 @@ class Children:
             with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                 record = json.loads(path.read_bytes())
                 sessions = {int(leader): float(start) for leader, start in record["sessions"].items()}
-                sessions.pop(os.getsid(0), None)  # an agent of the last run may have started this one
                 enders.append(threading.Thread(target=_Tree(str(record["mark"]), sessions).end))
                 enders[-1].start()
         for ender in enders:

@@ -10,12 +10,12 @@ from typing import Any
 from kiro.agents import calls
 from kiro.agents.events import Activity, Event, Finished, Permission, Text, ToolCall
 from kiro.agents.framing import Message, get
+from kiro.rules.text import cut
 
 MAX_REPLY_CHARS = 1_000_000
 MAX_TOOL_CALL_CHARS = 20_000_000
 MAX_EVENTS = 200_000
 MAX_OPEN_PERMISSIONS = 100
-_KEPT_CHARS = 4_000
 _ACTIVITY_SECS = 1.0
 
 log = logging.getLogger(__name__)
@@ -37,18 +37,23 @@ class Turn:
     """Events are emitted on the connection's thread only, so they keep their order and `Finished` is the last."""
 
     def __init__(
-        self, emit: Callable[[Event], None], send: Callable[[Message], None], is_ours: Callable[[ToolCall], bool]
+        self,
+        emit: Callable[[Event], None],
+        send: Callable[[Message], None],
+        is_ours: Callable[[ToolCall, tuple[str, str] | None], bool],
     ) -> None:
         self._listener = emit
         self._send = send
         self._is_ours = is_ours
         self._calls: dict[str, ToolCall] = {}
+        self._mcp_tools: dict[str, tuple[str, str]] = {}
         self._lock = threading.Lock()
         self._open: dict[object, Message] = {}
         self._events = self._reply_chars = self._call_chars = 0
         self._activity_at = float("-inf")
         self.cancelled = False
-        self.last_words = ""  # the start of what was said since the last tool call
+        self.last_words = ""  # the latest piece of the reply
+        self.codex_status = ""
 
     def update(self, update: Message) -> None:
         kind = get(update, str, "sessionUpdate")
@@ -57,6 +62,7 @@ class Turn:
         elif kind in ("tool_call", "tool_call_update"):
             self._merge(update)
         else:
+            self.codex_status = get(update, str, "_meta", "codex", "threadStatus", "type") or self.codex_status
             self._stir()
 
     def ask(self, request: Message) -> None:
@@ -68,7 +74,7 @@ class Turn:
             raise Flood(f"asked for more than {MAX_OPEN_PERMISSIONS} permissions at once")
         if self.cancelled:
             self._answer(ticket, None)
-        elif self._is_ours(call):
+        elif self._is_ours(call, self._mcp_tools.get(call.id)):
             self._answer(ticket, True)
         elif not self._emit(Permission(call, lambda allow: self._answer(ticket, allow))):
             self._answer(ticket, False)
@@ -94,7 +100,7 @@ class Turn:
         self._reply_chars += len(text)
         if self._reply_chars > MAX_REPLY_CHARS:
             raise Flood(f"wrote more than {MAX_REPLY_CHARS:,} characters in one turn")
-        self.last_words += text[: _KEPT_CHARS - len(self.last_words)]
+        self.last_words = text
         self._emit(Text(text))
 
     def _merge(self, update: Message) -> ToolCall:
@@ -102,11 +108,11 @@ class Turn:
         name = get(update, str, "toolCallId") or f"unnamed-{len(self._calls)}"
         known = self._calls.get(name)
         call = self._calls[name] = replace(calls.merge(known, update), id=name)
+        if tool := calls.mcp_tool(update):
+            self._mcp_tools[name] = cut(tool[0], 200), cut(tool[1], 200)
         self._call_chars += calls.weight(call) - calls.weight(known)
         if self._call_chars > MAX_TOOL_CALL_CHARS:
             raise Flood(f"sent more than {MAX_TOOL_CALL_CHARS:,} characters of tool calls in one turn")
-        if not known:
-            self.last_words = ""
         if call == known:
             self._stir()
         else:

@@ -414,7 +414,8 @@ class Turn:
             return not facts["is_error"], text
 
         title = f"mcp__{self.process.server.server['name']}__{tool}"
-        self.use_tool({"title": title, "kind": "other", "rawInput": arguments}, act, ours=True)
+        fields = {"title": title, "kind": "other", "rawInput": arguments, "_meta": {"claudeCode": {"toolName": title}}}
+        self.use_tool(fields, act, ours=True)
 
     def shell(self, command, really):
         def act():
