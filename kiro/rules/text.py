@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
+def revealed(text: str) -> str:
+    """The text with its control characters spelt out, for when a person must see exactly what it holds."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

@@ -88,7 +88,7 @@ def _merging(snapshot: Snapshot) -> Iterator[Reason]:
     base = one_line(snapshot.base, 80) or "its base"
     if snapshot.mergeable == "conflict":
         yield Reason("actionable", "conflict", f"Conflicts with {base}", f"conflict:{snapshot.head}")
-    elif snapshot.mergeable != "yes":
+    elif snapshot.mergeable != "yes" and not snapshot.hidden:  # what is hidden for good is not worth waiting for
         yield Reason("pending", "mergeability", "The forge has not yet said whether it merges cleanly")
     if snapshot.behind:
         yield Reason("actionable", "behind", f"Behind {base}, and must be up to date", f"behind:{snapshot.head}")

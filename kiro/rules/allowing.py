@@ -1,0 +1,40 @@
+"""The "always allow" rule that a request for approval would make."""
+
+import re
+import shlex
+from hashlib import sha256
+from typing import NamedTuple
+
+_SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\x00-\x1f]")
+_WORD = re.compile(r"[a-z][a-z0-9_:-]*")
+# What follows these is another command or code, not a subcommand.
+_WRAPPERS = re.compile(
+    r"(ba|z|da|k|fi)?sh|sudo|doas|su|env|eval|exec|command|builtin|xargs|find|time|timeout|nohup|nice|watch|ssh|npx"
+    r"|uvx|python[0-9]*|node|perl|ruby|rm|mv|cp|chmod|chown|curl|wget|cat|tee|awk|sed"
+)
+
+
+class Rule(NamedTuple):
+    key: str  # two requests fall under one rule exactly when their keys are equal
+    text: str
+
+
+def rule_for(kind: str, command: str, exact_input: str) -> Rule | None:
+    """A program and subcommand for one plain command, else the exact input. None when the input is unknown."""
+    if prefix := _program_and_subcommand(command):
+        return Rule(f"command {prefix}", f"any plain `{prefix}` command")
+    if not exact_input:
+        return None
+    digest = sha256(f"{kind}\n{exact_input}".encode(errors="backslashreplace")).hexdigest()
+    return Rule(f"exact {digest}", f"exactly this {'command' if command else 'input'}")
+
+
+def _program_and_subcommand(command: str) -> str | None:
+    if _SHELL_SYNTAX.search(command):
+        return None
+    try:
+        words = shlex.split(command)[:2]
+    except ValueError:
+        return None
+    plain = len(words) == 2 and all(_WORD.fullmatch(word) for word in words) and not _WRAPPERS.fullmatch(words[0])
+    return " ".join(words) if plain else None

@@ -1,0 +1,54 @@
+"""Every way in which an automation ends, with what to tell the person."""
+
+from typing import Literal, NamedTuple
+
+Outcome = Literal["success", "blocked", "budget", "unavailable", "user_stop"]
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    headline: str
+    advice: str
+
+
+_RAISE = "Restart it for a fresh budget."
+_UNTIL_MERGED = "You can watch it until it is merged."
+
+ENDINGS = {
+    "review_ready": Ending("success", "Ready for review: nothing is left for the author to do.", _UNTIL_MERGED),
+    "merge_ready": Ending("success", "Ready to merge.", _UNTIL_MERGED),
+    "merged": Ending("success", "Merged.", ""),
+    "goal_met": Ending("success", "The goal is met.", ""),
+    "closed": Ending("blocked", "Closed without merging.", "If it is reopened, restart the monitor."),
+    "not_found": Ending("blocked", "The pull request was not found.", "Check the address and the login, then restart."),
+    "authentication": Ending("blocked", "The forge refused authentication.", "Put the login right, then restart."),
+    "permission": Ending("blocked", "The forge refused permission.", "Get access, then restart."),
+    "approval_stall": Ending(
+        "blocked",
+        "A request for approval went unanswered.",
+        "Restart when you can answer, or allow the command for this conversation.",
+    ),
+    "completion_evidence_missing": Ending(
+        "blocked",
+        "Kiro Monitor stopped during a wake, and the same problems stand.",
+        "See what the agent left in its folder, then restart to wake it again.",
+    ),
+    "needs_person": Ending("blocked", "The agent stopped because a person must decide.", "Answer it, then restart."),
+    "subject_finished": Ending("blocked", "What the loop followed is over, with the goal unmet.", ""),
+    "turns_failing": Ending("blocked", "Three wakes in a row failed.", "Put the cause right, then restart."),
+    "arm_abandoned": Ending("blocked", "It never started: the turn that asked for it did not finish.", "Restart it."),
+    "runtime": Ending("budget", "Unfinished: the time budget ran out.", _RAISE),
+    "agent_turns": Ending("budget", "Unfinished: the turn budget is spent.", _RAISE),
+    "tokens": Ending("budget", "Unfinished: the token budget is spent.", _RAISE),
+    "provider_errors": Ending("budget", "Unfinished: the forge kept failing.", "Restart it when the forge is back."),
+    "cycle_cap": Ending("budget", "Unfinished: the cycle cap was reached.", _RAISE),
+    "conversation_closed": Ending("unavailable", "Its conversation was closed.", "Start again in a new one."),
+    "channel_unreachable": Ending("unavailable", "Its chat can no longer be reached.", "Start again in another."),
+    "agent_unavailable": Ending(
+        "unavailable", "The agent could not be reached.", "Run `kiro-monitor doctor`, then restart."
+    ),
+    "user_stop": Ending("user_stop", "Stopped on request.", ""),
+}
+
+# This many failed wakes in a row, or wakes that never reached the agent, end an automation.
+STRIKES = 3
