@@ -133,6 +133,29 @@ class MessageArguments(Arguments):
     text: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), AfterValidator(_has_words)]
 
 
+class PullRequestArguments(WatchArguments):
+    """A new conversation that watches one pull request. `folder` is where the person is, in case that is its clone."""
+
+    folder: str | None = Field(None, max_length=4096)
+    agent: str | None = Field(None, max_length=50)
+    policy: Policy | None = None
+
+
+class OneOffArguments(MessageArguments):
+    title: str | None = Field(None, max_length=200)
+    folder: str | None = Field(None, max_length=4096)
+
+
+class ScheduleArguments(Arguments):
+    name: Annotated[str, Field(max_length=200), AfterValidator(_has_words)]
+    cron: str = Field(max_length=200)
+    timezone: str = Field(max_length=100)
+    prompt: Goal
+    folder: str | None = Field(None, max_length=4096)
+    agent: str | None = Field(None, max_length=50)
+    policy: Policy = "ask"
+
+
 class DecisionArguments(Arguments):
     decision: Literal["allow_once", "allow_always", "reject"]
 

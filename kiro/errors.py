@@ -35,3 +35,19 @@ class NotFound(UserError):
 
     def __init__(self, message: str) -> None:
         super().__init__("not_found", message)
+
+
+class StorageError(UserError):
+    """The database cannot be read or written just now. Nothing of the request was kept."""
+
+    status = 503
+
+    def __init__(self, message: str) -> None:
+        super().__init__("storage", message)
+
+
+class Unauthorised(UserError):
+    status = 401
+
+    def __init__(self, message: str) -> None:
+        super().__init__("unauthorised", message)

@@ -1,0 +1,75 @@
+"""The folder that holds one installation's data. Imports nothing heavy, since every command starts here."""
+
+import hmac
+import json
+import os
+import secrets
+from pathlib import Path
+
+_TICKET_SECS = 600
+
+
+class Instance:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser().resolve()
+        self.database = self.folder / "kiro.db"
+        self.config = self.folder / "config.toml"
+        self.log = self.folder / "server.log"
+        self.lock = self.folder / "server.lock"
+        self.children = self.folder / "children"
+        self._address = self.folder / "server.json"
+
+    def create(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.database.exists():
+            self.database.touch(mode=0o600)  # SQLite gives its journal files the same mode
+
+    def token(self, name: str = "token") -> str:
+        """The secret in the file of this name, made on first use."""
+        path = self.folder / name
+        if not (path.exists() and path.read_text().strip()):
+            _write_private(path, secrets.token_urlsafe(32))
+        return path.read_text().strip()
+
+    def announce(self, url: str | None) -> None:
+        """Say where the server listens, or that it no longer does."""
+        if url is None:
+            self._address.unlink(missing_ok=True)
+        else:
+            _write_private(self._address, json.dumps({"url": url, "pid": os.getpid()}))
+
+    def announced_url(self) -> str | None:
+        """Where the server listens, if it lives. After a kill its port may be anyone's, and must not get the token."""
+        try:
+            announced = json.loads(self._address.read_text())
+            os.kill(announced["pid"], 0)
+            return str(announced["url"])
+        except (OSError, ValueError, KeyError):
+            return None
+
+
+def login_url(base_url: str, token: str, now: float) -> str:
+    """A link that logs a browser in for a few minutes, and keeps the token out of logs and browser history."""
+    return f"{base_url}/login?token={_ticket(token, int(now) + _TICKET_SECS)}"
+
+
+def admits(token: str, offered: str, now: float) -> bool:
+    """Whether `offered` is the token, or a ticket from `login_url` that is still good."""
+    expiry = offered.partition(".")[0]
+    is_ticket = expiry.isdecimal() and len(expiry) < 12 and now < int(expiry)
+    return same_secret(offered, _ticket(token, int(expiry)) if is_ticket else token)
+
+
+def same_secret(offered: str, secret: str) -> bool:
+    return hmac.compare_digest(offered.encode(errors="replace"), secret.encode())
+
+
+def _ticket(token: str, expiry: int) -> str:
+    return f"{expiry}.{hmac.digest(token.encode(), f'login {expiry}'.encode(), 'sha256').hex()[:32]}"
+
+
+def _write_private(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.touch(mode=0o600)
+    draft.write_text(text)
+    draft.replace(path)
