@@ -1,0 +1,168 @@
+"""One prompt and all that follows it: the reply, approvals, time limits and cancelling.
+
+Everything reaches the exchange as an item on its queue and is handled on the turn's own thread, so it needs no lock.
+"""
+
+import queue
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from kiro.agents.agent import Agent
+from kiro.agents.events import Event, Finished, Permission, Text, ToolCall
+from kiro.clock import Clock
+from kiro.conversations.approvals import Approvals
+from kiro.conversations.reply import MAX_REPLY_CHARS, MAX_TOOL_CALLS, Reply
+from kiro.errors import StorageError
+from kiro.rules.text import duration
+from kiro.settings import Settings
+from kiro.store.conversations import Turn
+
+CANCEL_PATIENCE_SECS = 10
+MAX_OPEN_APPROVALS = 20
+_TICK_SECS = 0.1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: str
+    error: str = ""
+    tokens: int | None = None
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    approval_id: int
+    allowed: bool
+
+
+# An Outcome on the queue asks for the turn to be cut short, and to be recorded as that.
+Inbox = queue.SimpleQueue[Event | Answer | Outcome]
+
+
+class Exchange:
+    def __init__(
+        self,
+        agent: Agent,
+        turn: Turn,
+        reply: Reply,
+        inbox: Inbox,
+        *,
+        approvals: Approvals,
+        settings: Settings,
+        clock: Clock,
+        on_waiting: Callable[[bool], None],
+    ) -> None:
+        self._agent, self._turn, self._reply, self._inbox = agent, turn, reply, inbox
+        self._approvals, self._settings, self._clock, self._on_waiting = approvals, settings, clock, on_waiting
+        self._asked: dict[int, tuple[Permission, float]] = {}  # each open request, and when it expires
+        self._cut_short: Outcome | None = None
+        self._kill_at = float("inf")
+        self._counted_to = clock.awake()
+        self._spent = 0.0  # toward the turn's time limit
+        self._written_at = 0.0
+
+    def run(self, prompt: str) -> Outcome:
+        """Raises AgentError if the prompt never reached the agent."""
+        self._agent.prompt(prompt, self._inbox.put)
+        try:
+            while True:
+                try:
+                    item = self._inbox.get(timeout=_TICK_SECS)
+                except queue.Empty:
+                    item = None
+                self._count_time()
+                if isinstance(item, Finished):
+                    outcome = self._cut_short or Outcome(item.result, item.error)
+                    return replace(outcome, tokens=item.tokens, cached_tokens=item.cached_tokens)
+                if item:
+                    self._handle(item)
+                with suppress(StorageError):  # the turn goes on; its reply is written when the database is back
+                    self._enforce_limits()
+                    self._write_reply()
+        finally:
+            self._drop_requests()
+
+    def _handle(self, item: Event | Answer | Outcome) -> None:
+        if isinstance(item, Outcome):
+            self._cut(item)
+            return
+        if self._turn.automation_id is None:
+            self._spent = 0  # a person's turn is limited in its silence, a wake in all
+        if isinstance(item, Text):
+            self._reply.say(item.text)
+        elif isinstance(item, ToolCall):
+            self._reply.show(item)
+        elif isinstance(item, Permission):
+            self._consider(item)
+        elif isinstance(item, Answer) and item.approval_id in self._asked:
+            self._answer(item.approval_id, item.allowed)
+
+    def _consider(self, request: Permission) -> None:
+        if self._cut_short:
+            request.answer(None)
+        elif self._approvals.allows(self._turn.conversation_id, request.call):
+            request.answer(True)
+        elif len(self._asked) >= MAX_OPEN_APPROVALS:
+            request.answer(False)
+        else:
+            try:
+                self._reply.write()
+                approval_id = self._approvals.ask(
+                    self._turn, request.call, lambda asked, allowed: self._inbox.put(Answer(asked, allowed))
+                )
+            except StorageError as error:
+                request.answer(None)
+                self._cut(Outcome("failed", error.message))
+                return
+            self._asked[approval_id] = request, self._counted_to + self._settings.approvals.timeout_secs
+            self._on_waiting(True)
+
+    def _answer(self, approval_id: int, allowed: bool | None) -> None:
+        self._asked.pop(approval_id)[0].answer(allowed)
+        self._on_waiting(bool(self._asked))
+
+    def _count_time(self) -> None:
+        now = self._clock.awake()
+        if not self._asked:
+            self._spent += now - self._counted_to
+        self._counted_to = now
+
+    def _enforce_limits(self) -> None:
+        now, limit = self._counted_to, self._settings.agent.turn_timeout_secs
+        if now >= self._kill_at:
+            self._kill_at = float("inf")
+            self._agent.kill()
+        if self._spent >= limit:
+            what = "was silent for" if self._turn.automation_id is None else "did not finish in"
+            self._cut(Outcome("timed_out", f"The agent {what} {duration(limit)} (agent.turn_timeout_secs)."))
+        if self._reply.overflowed:
+            most = f"{MAX_REPLY_CHARS:,} characters or {MAX_TOOL_CALLS:,} tool calls"
+            self._cut(Outcome("failed", f"The agent's output passed the limit of {most} in one turn."))
+        for approval_id, (_, expires_at) in list(self._asked.items()):
+            if now >= expires_at and approval_id in self._asked and self._approvals.withdraw(approval_id, "expired"):
+                self._answer(approval_id, False)
+                if self._turn.automation_id is not None:
+                    wait = duration(self._settings.approvals.timeout_secs)
+                    self._cut(Outcome("unapproved", f"A request for approval went unanswered for {wait}."))
+
+    def _cut(self, outcome: Outcome) -> None:
+        if not self._cut_short:
+            self._cut_short, self._kill_at = outcome, self._counted_to + CANCEL_PATIENCE_SECS
+            self._agent.cancel()
+            self._drop_requests()
+
+    def _drop_requests(self) -> None:
+        for approval_id in list(self._asked):
+            self._answer(approval_id, None)
+            with suppress(StorageError):  # finishing the turn voids what is left
+                self._approvals.withdraw(approval_id, "void")
+
+    def _write_reply(self) -> None:
+        if self._reply.unwritten and time.monotonic() - self._written_at >= _TICK_SECS:
+            try:
+                self._reply.write()
+            finally:
+                self._written_at = time.monotonic()

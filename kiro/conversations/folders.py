@@ -1,0 +1,156 @@
+"""Where a conversation works: a folder that the person gave, a worktree of their clone, or an empty folder."""
+
+import re
+import secrets
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from kiro.agents.processes import inherited_environment
+from kiro.errors import Invalid
+from kiro.rules.specs import Target
+from kiro.rules.text import one_line
+from kiro.store.conversations import Clone, Conversation
+from kiro.store.database import db
+
+_GIT_SECS = 600
+_REMOTE = re.compile(
+    r"(?:(?!file:)[a-z+]+://(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+)?/|(?:[^@/]+@)?(?P<scp>[^:/]{2,}):(?!//))(?P<path>.+)"
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A conversation's folder fields."""
+
+    folder: str
+    folder_kind: str
+    clone: str = ""
+    worktree: str = ""
+
+
+class Folders:
+    def __init__(self, root: Path) -> None:
+        self._root = root  # away from the app's data, so that an agent's folder never holds the token
+
+    def for_chat(self, folder: str | None, worktree: bool) -> Place:
+        if not folder:
+            return self._empty("chat")
+        path = existing_folder(folder)
+        clone = _clone_at(path)
+        if clone:
+            _remember(clone)
+        if not (clone and worktree):
+            return Place(str(path), "given")
+        return self._worktree(clone, path.relative_to(clone))
+
+    def for_target(self, target: Target, folder: str | None = None) -> Place:
+        """A worktree of the clone that the person is in or that we remember; else an empty folder."""
+        here = _clone_at(existing_folder(folder)) if folder else None
+        remotes = _remember(here) if here else []
+        known = Clone.first("remote = ?", f"{target.host.partition(':')[0]}/{target.project}".lower())
+        name = target.project.rpartition("/")[2]
+        if known and (Path(known.path) / ".git").exists():
+            return self._worktree(Path(known.path))
+        # A fork, a mirror or an SSH alias has another address. Only a clone of a differently named repository is out.
+        if here and (not remotes or any(remote.endswith(f"/{name.lower()}") for remote in remotes)):
+            return self._worktree(here)
+        return self._empty(name)
+
+    def _worktree(self, clone: Path, inside: Path = Path()) -> Place:
+        root = self._new_path(clone.name)
+        return Place(str(root / inside), "worktree", str(clone), str(root))
+
+    def _empty(self, name: str) -> Place:
+        return Place(str(self._new_path(name)), "empty")
+
+    def _new_path(self, name: str) -> Path:
+        return self._root / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:40].strip('-')}-{secrets.token_hex(4)}"
+
+
+def existing_folder(text: str) -> Path:
+    try:
+        path = Path(text.strip("\"'")).expanduser()
+        if path.is_absolute() and path.is_dir():
+            return path.resolve()
+    except (OSError, ValueError, RuntimeError):
+        pass
+    raise Invalid.field("folder", f"There is no folder {one_line(text)}. Give the full path of one that exists.")
+
+
+def make(place: Place | Conversation) -> None:
+    """Create the folder if it is ours and not there (any more). Raises Invalid with the cause."""
+    if place.folder_kind == "given":
+        existing_folder(place.folder)
+        return
+    try:
+        if place.folder_kind == "worktree" and not Path(place.worktree).exists():
+            Path(place.worktree).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            done = _git(Path(place.clone), "worktree", "add", "--force", "--detach", place.worktree)
+            if done.returncode and not Path(place.worktree, ".git").exists():  # a failing hook does no harm
+                raise Invalid.field(
+                    "folder", f"git could not make a worktree of {place.clone}: {one_line(done.stderr)}"
+                )
+        Path(place.folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid.field("folder", f"The folder {place.folder} cannot be made: {error.strerror}.") from None
+
+
+def tidy(place: Place | Conversation) -> bool:
+    """Remove a folder of ours that holds no work. False if it is kept for the work in it."""
+    if place.folder_kind == "empty":
+        with suppress(OSError):
+            Path(place.folder).rmdir()
+        return not Path(place.folder).exists()
+    if place.folder_kind == "worktree" and Path(place.worktree).exists():
+        root = Path(place.worktree)
+        changes = _git(root, "status", "--porcelain", "--untracked-files=normal")
+        # The worktree's reflog goes with it, and may be all that holds a commit which HEAD has since left.
+        visited = _git(root, "reflog", "--format=%H", "-n", "500").stdout.split()
+        unpushed = _git(root, "rev-list", "-1", "HEAD", *visited, "--not", "--remotes", "--branches")
+        if any(done.returncode or done.stdout for done in (changes, unpushed)):
+            return False
+        return _git(Path(place.clone), "worktree", "remove", place.worktree).returncode == 0
+    return True
+
+
+def remote_name(url: str) -> str | None:
+    """A remote as "host/project", as a Target spells them, in lower case. None for a local path."""
+    found = _REMOTE.fullmatch(unquote(url).lower())
+    if not found:
+        return None
+    host, path = found["host"] or found["scp"], found["path"].strip("/").removesuffix(".git")
+    if host.endswith(("dev.azure.com", ".visualstudio.com")):
+        if "ssh." not in host and host.endswith(".visualstudio.com"):
+            path = f"{host.partition('.')[0]}/{path.removeprefix('defaultcollection/')}"
+        parts = [part for part in path.removeprefix("v3/").split("/") if part != "_git"]
+        return "/".join(["dev.azure.com", *parts, *(parts[-1:] if len(parts) == 2 else [])])
+    return f"{re.sub(r'^(ssh|altssh|www)[.]', '', host)}/{path}"
+
+
+def _clone_at(path: Path) -> Path | None:
+    """The top of the git checkout that holds `path`, if it has a commit to make a worktree from."""
+    done = _git(path, "rev-parse", "--show-toplevel", "HEAD")
+    return None if done.returncode else Path(done.stdout.splitlines()[0]).resolve()
+
+
+def _remember(clone: Path) -> list[str]:
+    lines = _git(clone, "config", "--get-regexp", r"^remote\..*\.url$").stdout.splitlines()
+    remotes = [name for line in lines if (name := remote_name(line.partition(" ")[2]))]
+    with db.write():
+        for remote in remotes:
+            Clone.replace(remote=remote, path=str(clone)).execute()
+    return remotes
+
+
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    command = ["git", "-C", str(folder), *arguments]
+    env = {name: value for name, value in inherited_environment().items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    try:
+        return subprocess.run(
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_GIT_SECS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(command, 1, "", str(error))

@@ -1,0 +1,159 @@
+"""What a person can do with a conversation. Pages, the API and the channels all come here."""
+
+from dataclasses import asdict
+from typing import get_args
+
+from kiro.agents.pool import Pool
+from kiro.arguments import ConversationArguments, Policy
+from kiro.clock import Clock
+from kiro.conversations import folders
+from kiro.conversations.folders import Folders, Place
+from kiro.conversations.queue import TurnQueue
+from kiro.conversations.transcript import Transcript
+from kiro.conversations.turns import Turns
+from kiro.errors import Invalid, Refused
+from kiro.rules.text import one_line
+from kiro.settings import AgentName, Settings
+from kiro.store.conversations import Conversation, Turn
+from kiro.store.database import db
+
+MAX_QUEUED_MESSAGES = 100
+
+
+class Conversations:
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock,
+        places: Folders,
+        transcript: Transcript,
+        turns: Turns,
+        queue: TurnQueue,
+        pool: Pool,
+    ) -> None:
+        self._settings, self._clock, self._transcript = settings, clock, transcript
+        self._turns, self._queue, self._pool = turns, queue, pool
+        self.places = places
+
+    def start(self, given: ConversationArguments, channel: str | None = None) -> Conversation:
+        """A new chat, with its folder made."""
+        self.check_agent(given.agent)
+        place = self.places.for_chat(given.folder, given.worktree)
+        folders.make(place)
+        return self.create(channel or given.kind, place, title=given.title, agent=given.agent, policy=given.policy)
+
+    def create(
+        self,
+        channel: str,
+        place: Place,
+        *,
+        title: str | None = None,
+        agent: str | None = None,
+        policy: str | None = None,
+        address: str | None = None,
+    ) -> Conversation:
+        """Only the record. A folder of ours that is not there yet is made before the first turn."""
+        now = self._clock.now()
+        with db.write():
+            conversation: Conversation = Conversation.create(
+                title=self._title(title or ""),
+                channel=channel,
+                address=address,
+                agent=agent or "",
+                policy=policy or "ask",
+                created_at=now,
+                active_at=now,
+                **asdict(place),
+            )
+        return conversation
+
+    def check_agent(self, name: str | None) -> None:
+        known = [*get_args(AgentName), *(["custom"] if self._settings.agent.command else [])]
+        if name and name not in known:
+            raise Invalid.field("agent", f"There is no agent {one_line(name, 50)}. Use one of: {', '.join(known)}.")
+
+    def say(self, conversation_id: int, text: str, *, to_agent: bool = True) -> None:
+        """Record a person's message and, unless it is a command, queue its turn."""
+        with db.write():
+            conversation = require_open(conversation_id)
+            turn_id = self._queue_turn(conversation_id, text) if to_agent else None
+            self._transcript.add(conversation_id, "user", text, turn_id=turn_id)
+            if to_agent and not conversation.title:
+                conversation.title = self._title(text, 60)
+                conversation.store()
+
+    def busy(self, conversation_id: int) -> bool:
+        waking = "SELECT 1 FROM automation WHERE conversation_id = ? AND wake_due"
+        return bool(
+            Turn.next_queued(conversation_id) or db.rows(waking, conversation_id) or Turn.running(conversation_id)
+        )
+
+    def cancel(self, conversation_id: int) -> None:
+        Conversation.fetch(conversation_id)
+        if not self._queue.cancel(conversation_id) and not self._drop_queued(conversation_id):
+            raise Refused("idle", "No turn is running.")
+
+    def rename(self, conversation_id: int, title: str) -> None:
+        if not self._title(title):
+            raise Invalid.field("title", "A title must not be empty.")
+        self._set(conversation_id, "title", self._title(title))
+
+    def set_policy(self, conversation_id: int, policy: str) -> None:
+        if policy not in get_args(Policy):
+            raise Invalid.field("policy", f"The policy must be one of: {', '.join(get_args(Policy))}.")
+        self._set(conversation_id, "policy", policy)
+
+    def mark_seen(self, conversation_id: int) -> None:
+        if Conversation.fetch(conversation_id).unseen_ending is not None:
+            self._set(conversation_id, "unseen_ending", None)
+
+    def close(self, conversation_id: int) -> None:
+        """End its automation, turn and agent. The transcript stays, and so does a folder with work in it."""
+        with db.write():
+            conversation = require_open(conversation_id)
+            self._turns.hooks.conversation_closed(conversation_id)
+            conversation.closed_at, conversation.unseen_ending = self._clock.now(), None
+            conversation.store()
+            self._drop_queued(conversation_id)
+        self._queue.cancel(conversation_id)
+        self._pool.discard(conversation_id)
+        if not folders.tidy(conversation):
+            with db.write():
+                text = f"Its folder is kept, as it may hold work that is not pushed: {conversation.folder}"
+                self._transcript.notify(conversation_id, text, "local")
+
+    def _queue_turn(self, conversation_id: int, text: str) -> int:
+        [(queued,)] = db.rows(
+            "SELECT count(*) FROM turn WHERE conversation_id = ? AND state = 'queued'", conversation_id
+        )
+        if queued >= MAX_QUEUED_MESSAGES:
+            raise Refused("queue_full", f"{queued} messages are waiting already. Let the agent catch up.")
+        turn: Turn = Turn.create(conversation_id=conversation_id, state="queued", prompt=self._transcript.clean(text))
+        db.then(lambda: self._queue.remind(conversation_id))
+        return turn.id
+
+    def _drop_queued(self, conversation_id: int) -> bool:
+        with db.write():
+            return bool(
+                db.rows(
+                    "UPDATE turn SET state = 'finished', result = 'cancelled', prompt = '' "
+                    "WHERE conversation_id = ? AND state = 'queued' RETURNING id",
+                    conversation_id,
+                )
+            )
+
+    def _title(self, text: str, limit: int = 200) -> str:
+        return one_line(self._transcript.clean(text), limit)
+
+    def _set(self, conversation_id: int, name: str, value: object) -> None:
+        with db.write():
+            conversation = Conversation.fetch(conversation_id)
+            setattr(conversation, name, value)
+            conversation.store()
+
+
+def require_open(conversation_id: int) -> Conversation:
+    conversation = Conversation.fetch(conversation_id)
+    if conversation.closed_at is not None:
+        raise Refused("closed", "This conversation is closed. Start a new one.")
+    return conversation

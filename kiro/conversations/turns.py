@@ -1,0 +1,259 @@
+"""Taking one turn from start to finish: ready the agent, mark the turn sent, run it, record what came of it."""
+
+import hmac
+import logging
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kiro.agents import presets
+from kiro.agents.agent import Agent, ToolServer
+from kiro.agents.events import AgentError, Permission
+from kiro.agents.pool import Pool
+from kiro.agents.presets import Preset
+from kiro.clock import Clock
+from kiro.conversations import folders
+from kiro.conversations.approvals import Approvals
+from kiro.conversations.exchange import Exchange, Inbox, Outcome
+from kiro.conversations.hooks import Hooks, Wake
+from kiro.conversations.reply import Reply
+from kiro.conversations.transcript import Transcript, recap
+from kiro.errors import Invalid, StorageError
+from kiro.instance import same_secret
+from kiro.rules.text import cut
+from kiro.rules.wake_text import is_quiet
+from kiro.settings import Settings
+from kiro.store.conversations import Conversation, Turn
+from kiro.store.database import db
+
+LOST = Outcome("lost", "Kiro Monitor stopped during this turn, so its result is unknown.")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Slot:
+    """A conversation's place among those that are working, and the way to reach its turn from other threads."""
+
+    conversation_id: int
+    wake_folder: str | None  # set when the slot was granted for a wake
+    on_waiting: Callable[[], None]
+    inbox: Inbox = field(default_factory=Inbox)
+    abort: threading.Event = field(default_factory=threading.Event)
+    automation_id: int | None = None
+    turn_id: int | None = None  # once the turn is sent
+    waiting: bool = False  # for an approval, so not counted as working
+    cut_as: Outcome | None = None
+
+    def cut(self, outcome: Outcome) -> None:
+        self.cut_as = self.cut_as or outcome
+        self.abort.set()
+        self.inbox.put(outcome)
+
+    def set_waiting(self, waiting: bool) -> None:
+        self.waiting = waiting
+        self.on_waiting()
+
+    def refuse_leftovers(self) -> None:
+        while not self.inbox.empty():
+            if isinstance(item := self.inbox.get(), Permission):
+                item.answer(None)
+
+
+class ToolTokens:
+    """Each conversation's key to our tools. It opens nothing else, and dies with this process."""
+
+    def __init__(self) -> None:
+        self.url = ""
+        self.names: frozenset[str] = frozenset()
+        self.listed: set[int] = set()  # the conversations whose agent has asked for our tools
+        self._key = secrets.token_bytes(32)
+
+    def server_for(self, conversation_id: int) -> ToolServer:
+        return ToolServer(self.url, self._token(str(conversation_id)), self.names)
+
+    def conversation_of(self, token: str) -> int | None:
+        claimed = token.partition("-")[0]
+        return int(claimed) if claimed.isdecimal() and same_secret(token, self._token(claimed)) else None
+
+    def _token(self, conversation: str) -> str:
+        return f"{conversation}-{hmac.digest(self._key, conversation.encode(), 'sha256').hex()}"
+
+
+class Turns:
+    hooks: Hooks
+
+    def __init__(
+        self, settings: Settings, clock: Clock, pool: Pool, transcript: Transcript, approvals: Approvals
+    ) -> None:
+        self._settings, self._clock, self._pool = settings, clock, pool
+        self._transcript, self._approvals = transcript, approvals
+        self.tokens = ToolTokens()
+        self._unrecorded: dict[int, tuple[Outcome, Reply]] = {}  # by turn: results that the database refused
+
+    def preset_for(self, conversation: Conversation) -> Preset | None:
+        return presets.choose(self._settings.agent, conversation.agent or None)
+
+    def take_next(self, slot: Slot) -> None:
+        """Take the conversation's next turn, if it has one. People's messages go first."""
+        self.close_abandoned(slot.conversation_id)
+        conversation = Conversation.fetch(slot.conversation_id)
+        try:
+            if turn := Turn.next_queued(conversation.id):
+                self._answer_person(slot, conversation, turn)
+            elif slot.wake_folder is not None and (wake := self.hooks.wake_for(conversation)):
+                slot.automation_id = wake.automation_id
+                self._wake(slot, conversation, wake)
+        except StorageError:
+            raise
+        except Exception as error:
+            if slot.automation_id is None or slot.turn_id is not None:
+                raise
+            self.hooks.wake_broke(slot.automation_id, error)
+        finally:
+            slot.turn_id = None
+            slot.refuse_leftovers()
+            if Conversation.fetch(conversation.id).closed_at:
+                self._pool.discard(conversation.id)
+            else:
+                self._pool.release(conversation.id)
+
+    def close_abandoned(self, conversation_id: int) -> None:
+        """Finish a turn that is marked sent though nothing runs it: after a crash, or a write that failed."""
+        if turn := Turn.running(conversation_id):
+            self._finish(turn, *self._unrecorded.get(turn.id, (LOST, None)))
+
+    def _answer_person(self, slot: Slot, conversation: Conversation, turn: Turn) -> None:
+        try:
+            preset = self.preset_for(conversation)
+            if not preset:
+                raise AgentError(f"No agent is set up. {presets.how_to_add()} /watch URL, /status and /stop need none.")
+            agent = self._ready(slot, conversation, preset)
+        except AgentError as error:
+            if slot.cut_as is not LOST:  # at shutdown it stays queued for the next start
+                self._finish(turn, slot.cut_as or Outcome("undelivered", str(error)))
+            return
+        with db.write():
+            if not Turn.first("id = ? AND state = 'queued'", turn.id) or slot.cut_as is LOST:
+                return
+            preface = self._mark_sent(slot, conversation, turn, agent)
+        self._exchange(slot, agent, turn, preface + turn.prompt)
+        if not agent.resumed and conversation.id not in self.tokens.listed and turn.result == "completed":
+            self.tokens.listed.add(conversation.id)
+            with db.write():
+                text = (
+                    "The agent has not loaded the monitor's tools. It may need you to trust this folder. /watch works."
+                )
+                self._transcript.notify(conversation.id, text, "local")
+
+    def _wake(self, slot: Slot, conversation: Conversation, wake: Wake) -> None:
+        if not wake.prepare():
+            return
+        preset = self.preset_for(conversation)
+        if not preset:
+            with db.write():
+                wake.without_agent()
+            return
+        try:
+            agent = self._ready(slot, conversation, preset)
+        except AgentError as error:
+            if not slot.abort.is_set():
+                with db.write():
+                    self.hooks.undeliverable(wake.automation_id, str(error))
+            return
+        wake.refresh()
+        with db.write():
+            if slot.abort.is_set() or Turn.next_queued(conversation.id):
+                return
+            turn: Turn = Turn.create(conversation_id=conversation.id, automation_id=wake.automation_id, state="queued")
+            text = wake.accept(turn)
+            if text is None:
+                turn.delete_instance()
+                return
+            self._transcript.add(conversation.id, "wake", text, turn_id=turn.id, automation_id=wake.automation_id)
+            preface = self._mark_sent(slot, conversation, turn, agent)
+        self._exchange(slot, agent, turn, preface + self._transcript.clean(text))
+
+    def _ready(self, slot: Slot, conversation: Conversation, preset: Preset) -> Agent:
+        try:
+            folders.make(conversation)
+        except Invalid as error:
+            raise AgentError(error.message) from None
+        session_id = conversation.session_id if conversation.session_agent == preset.name else None
+        tools = self.tokens.server_for(conversation.id)
+        return self._pool.acquire(conversation.id, preset, Path(conversation.folder), session_id, tools, slot.abort)
+
+    def _mark_sent(self, slot: Slot, conversation: Conversation, turn: Turn, agent: Agent) -> str:
+        """Returns what a new session must be told before the prompt."""
+        turn.state, turn.sent_at = "sent", self._clock.now()
+        turn.store()
+        self._guarded(self.hooks.turn_started, turn)
+        db.then(lambda: setattr(slot, "turn_id", turn.id))
+        if (conversation.session_id, conversation.session_agent) == (agent.session_id, agent.preset.name):
+            return ""
+        preface = recap(conversation.id) if conversation.session_id else ""
+        if preface:
+            text = "The agent could not resume its session, so a new one was given a recap of this conversation."
+            self._transcript.notify(conversation.id, text, "local")
+        conversation.session_id, conversation.session_agent = agent.session_id, agent.preset.name
+        conversation.store()
+        return preface
+
+    def _exchange(self, slot: Slot, agent: Agent, turn: Turn, prompt: str) -> None:
+        reply = Reply(self._transcript, turn, self.tokens.server_for(turn.conversation_id).token)
+        exchange = Exchange(
+            *(agent, turn, reply, slot.inbox),
+            approvals=self._approvals,
+            settings=self._settings,
+            clock=self._clock,
+            on_waiting=slot.set_waiting,
+        )
+        try:
+            outcome = exchange.run(prompt)
+        except AgentError as error:
+            outcome = Outcome("undelivered", str(error))
+        except Exception as error:
+            log.exception("Turn %s broke", turn.id)
+            agent.kill()
+            outcome = Outcome("failed", f"Kiro Monitor hit an error of its own ({type(error).__name__}); see its log.")
+        self._unrecorded[turn.id] = outcome, reply
+        self._finish(turn, outcome, reply)
+
+    def _finish(self, turn: Turn, outcome: Outcome, reply: Reply | None = None) -> None:
+        with db.write():
+            if Turn.first("id = ? AND state = 'finished'", turn.id):
+                return
+            turn.state, turn.finished_at, turn.prompt = "finished", self._clock.now(), ""
+            turn.result, turn.error = outcome.result, cut(self._transcript.clean(outcome.error), 2000)
+            turn.tokens, turn.cached_tokens = outcome.tokens, outcome.cached_tokens
+            turn.store()
+            self._approvals.void_all(turn.conversation_id)
+            if reply:
+                self._deliver(turn, reply)
+            if turn.result == "cancelled":
+                self._transcript.notify(turn.conversation_id, "The turn was cancelled.", "local")
+            elif turn.result != "completed" and turn.automation_id is None:
+                self._transcript.notify(turn.conversation_id, turn.error or "The agent's turn failed.", "error")
+            self._guarded(self.hooks.turn_finished, turn)
+        self._unrecorded.pop(turn.id, None)
+
+    def _deliver(self, turn: Turn, reply: Reply) -> None:
+        reply.write()
+        texts = reply.texts
+        if turn.automation_id and turn.result == "completed" and texts and is_quiet(texts[-1]):
+            self._transcript.fold(turn.conversation_id, turn.id)
+        elif texts:
+            self._transcript.send(turn.conversation_id, "reply", "\n\n".join(texts))
+
+    @staticmethod
+    def _guarded(hook: Callable[[Turn], None], turn: Turn) -> None:
+        """A fault in one automation must not leave its conversation busy for ever."""
+        try:
+            with db.atomic():
+                hook(turn)
+        except Exception:
+            if not db.connection().in_transaction:
+                raise  # the database itself has given up on this write
+            log.exception("The automation of conversation %s could not follow turn %s", turn.conversation_id, turn.id)
