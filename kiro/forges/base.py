@@ -39,6 +39,7 @@ class Quota(Struct, frozen=True):
     remaining: int
     reset_at: float
     window_secs: int
+    reported: bool = True  # False for a documented figure, which paces automatic intervals only
 
 
 class Discussion(Struct, frozen=True):

@@ -45,7 +45,7 @@ class BitbucketClient(Client):
             while self._sent and self._sent[0] <= now - window:
                 self._sent.popleft()
             oldest = self._sent[0] if self._sent else now
-            return Quota(self._limit, max(0, self._limit - len(self._sent)), oldest + window, window)
+            return Quota(self._limit, max(0, self._limit - len(self._sent)), oldest + window, window, reported=False)
 
     def observe(self, reply: requests.Response) -> None:
         if (limit := reply.headers.get("X-RateLimit-Limit", "")).isdecimal() and int(limit):

@@ -1,0 +1,80 @@
+"""From an operation's arguments and the settings' defaults to a complete spec."""
+
+from typing import Any
+
+from msgspec import structs
+
+from kiro.arguments import LoopArguments, MonitorOptions, UpdateArguments, WatchArguments
+from kiro.errors import Invalid
+from kiro.forges.registry import parse_target
+from kiro.rules.specs import LoopSpec, MonitorSpec, Spec
+from kiro.rules.text import printable
+from kiro.settings import Settings
+
+_GATED_RUNTIME_SECS = 86400  # a gate spends no cycles while nothing changes, so the cap alone would never end it
+_STAND_IN_CYCLES = 24
+
+_EXIT_CONDITIONS = {
+    "review_ready": "Checks pass, it has no conflict, and no review request or thread is left for the author.",
+    "merge_ready": "It is approved, its checks pass and it can be merged.",
+    "merged": "It is merged.",
+}
+
+
+def monitor_spec(given: WatchArguments, settings: Settings) -> MonitorSpec:
+    return _monitor(given.model_dump(), settings)
+
+
+def loop_spec(given: LoopArguments, settings: Settings) -> LoopSpec:
+    return _loop(given.model_dump(), settings)
+
+
+def updated(spec: Spec, given: UpdateArguments, settings: Settings) -> Spec:
+    changes = given.model_dump(exclude_unset=True)
+    kind, names = spec.__struct_config__.tag, spec.__struct_fields__
+    if not changes:
+        raise Invalid(f"Nothing to change. A {kind} takes: {', '.join(names)}.")
+    if foreign := [name for name in changes if name not in names and changes[name] is not None]:
+        message = f"is not an argument of a {kind}, which takes: {', '.join(names)}."
+        raise Invalid(f"{', '.join(foreign)} {message}", dict.fromkeys(foreign, message))
+    values = structs.asdict(spec)
+    if isinstance(spec, LoopSpec):
+        return _loop(values | changes | {"goal": changes.get("goal") or spec.goal}, settings)
+    return _monitor(values | changes | {"target": changes.get("target") or spec.target.url}, settings)
+
+
+def as_loop(spec: MonitorSpec) -> LoopSpec:
+    """The finite loop that stands in for a monitor where the channel cannot hold one."""
+    return LoopSpec(
+        goal=f"Check the pull request {spec.target.url} for failed checks, conflicts and review requests. "
+        f"For any that is new: {spec.wake_instructions}",
+        exit_condition=_EXIT_CONDITIONS[spec.objective],
+        interval_secs=spec.interval,
+        max_cycles=_STAND_IN_CYCLES,
+        max_runtime_secs=spec.max_runtime_secs,
+        gate_command="",
+    )
+
+
+def _monitor(values: dict[str, Any], settings: Settings) -> MonitorSpec:
+    chosen = {
+        name: getattr(settings.monitor, name) if values.get(name) in (None, "") else values[name]
+        for name in MonitorOptions.model_fields
+    }
+    chosen["ignore_checks"] = tuple(map(printable, chosen["ignore_checks"]))
+    chosen["wake_instructions"] = printable(chosen["wake_instructions"])
+    return MonitorSpec(target=parse_target(values["target"], settings), **chosen)
+
+
+def _loop(values: dict[str, Any], settings: Settings) -> LoopSpec:
+    defaults, gate = settings.loop, printable(values["gate_command"] or "")
+    return LoopSpec(
+        goal=printable(values["goal"]),
+        exit_condition=printable(values["exit_condition"] or ""),
+        interval_secs=values["interval_secs"] or defaults.interval_secs,
+        max_cycles=defaults.max_cycles if values["max_cycles"] is None else values["max_cycles"],
+        max_runtime_secs=values["max_runtime_secs"]
+        or defaults.max_runtime_secs
+        or (_GATED_RUNTIME_SECS if gate else None),
+        gate_command=gate,
+    )

@@ -1,0 +1,57 @@
+"""Running a loop's gate command."""
+
+import hashlib
+import subprocess
+import threading
+from pathlib import Path
+
+from kiro.agents.processes import Children, inherited_environment
+from kiro.clock import Clock
+from kiro.rules.text import duration, one_line
+
+_CANNOT_RUN = (126, 127)  # the shell's statuses for "not executable" and "not found"
+
+
+class GateFailed(Exception):
+    pass
+
+
+class Gate:
+    def __init__(self, children: Children, clock: Clock, timeout_secs: int) -> None:
+        self._children, self._clock, self._timeout_secs = children, clock, timeout_secs
+
+    def run(self, command: str, folder: Path, abort: threading.Event) -> str:
+        """A digest of the command's output and exit status. The output itself is never held whole."""
+        deadline = self._clock.awake() + self._timeout_secs
+        try:
+            process = self._children.spawn(
+                ["/bin/sh", "-c", command],
+                *(folder, inherited_environment()),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            raise GateFailed(f"The gate command could not be started: {error.strerror}.") from None
+        digest, start = hashlib.sha256(), bytearray()
+
+        def read() -> None:
+            assert process.stdout
+            with process.stdout as output:
+                while chunk := output.read(2**16):
+                    digest.update(chunk)
+                    start.extend(chunk[: 400 - len(start)])
+            process.wait()
+
+        reader = threading.Thread(target=read, name="gate", daemon=True)
+        reader.start()
+        try:
+            while reader.is_alive():
+                if abort.is_set() or self._clock.awake() >= deadline:
+                    raise GateFailed(f"The gate command did not finish in {duration(self._timeout_secs)}.")
+                reader.join(0.1)
+        finally:
+            self._children.end(process)
+        if process.returncode in _CANNOT_RUN:
+            raise GateFailed(f"The gate command could not run: {one_line(start.decode(errors='replace'))}")
+        return f"{process.returncode} {digest.hexdigest()}"

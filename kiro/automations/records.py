@@ -1,0 +1,108 @@
+"""The record: an automation as tools, the API and the command line show it."""
+
+from typing import Any
+
+from kiro.clock import iso
+from kiro.rules.budgets import Usage
+from kiro.rules.endings import ENDINGS
+from kiro.rules.memory import MonitorMemory
+from kiro.rules.specs import LoopSpec
+from kiro.rules.text import count, duration
+from kiro.store.automations import Automation, Corrupt, usage_of
+
+_MONITOR_LIMITS = ("max_runtime_secs", "max_agent_turns", "max_tokens", "max_provider_errors")
+_LOOP_LIMITS = ("interval_secs", "max_cycles", "max_runtime_secs")
+
+
+def records(automations: list[Automation]) -> list[dict[str, Any]]:
+    usage: dict[int, Usage] = {}
+    for start in range(0, len(automations), 500):
+        usage |= usage_of([automation.id for automation in automations[start : start + 500]])
+    return [record(automation, usage.get(automation.id, Usage())) for automation in automations]
+
+
+def record(automation: Automation, usage: Usage | None = None) -> dict[str, Any]:
+    usage = usage or automation.usage
+    shown: dict[str, Any] = {
+        "id": automation.id,
+        "conversation_id": automation.conversation_id,
+        "kind": automation.kind,
+        "state": automation.state,
+        "label": automation.label,
+        "target": automation.target,
+        "objective": None,
+        "goal": None,
+        "next_at": iso(automation.next_at),
+        "ends_at": iso(automation.ends_at if automation.state == "active" else None),
+        "limits": {},
+        "classification": None,
+        "usage": {
+            "probes": automation.probes,
+            "agent_turns": usage.turns,
+            "cycles": usage.turns if automation.kind == "loop" else 0,
+            "tokens": usage.tokens,
+            "cached_tokens": usage.cached_tokens,
+            "token_usage_known": usage.known,
+        },
+        "needs_person": bool(automation.need),
+        "need": automation.need or None,
+        "error": automation.error or None,
+        "outcome": automation.outcome,
+        "reason": automation.reason,
+        "note": automation.note or None,
+    }
+    try:
+        return shown | _details(automation)
+    except Corrupt as error:
+        return shown | {"error": error.message}
+
+
+def _details(automation: Automation) -> dict[str, Any]:
+    spec, memory = automation.spec, automation.memory
+    if isinstance(spec, LoopSpec):
+        return {
+            "goal": spec.goal,
+            "exit_condition": spec.exit_condition or None,
+            "gate_command": spec.gate_command or None,
+            "limits": {name: getattr(spec, name) for name in _LOOP_LIMITS},
+        }
+    reasons = [reason.text for reason in automation.reasons]
+    return {
+        "objective": spec.objective,
+        "head": automation.head or None,
+        "wake_instructions": spec.wake_instructions,
+        "ignore_checks": list(spec.ignore_checks),
+        "limits": {"interval_secs": spec.interval} | {name: getattr(spec, name) for name in _MONITOR_LIMITS},
+        "automatic_interval": spec.interval_secs is None,
+        "stretched_to_secs": memory.stretched_to if isinstance(memory, MonitorMemory) else None,
+        "classification": {"status": automation.status, "reasons": reasons} if automation.status else None,
+    }
+
+
+def summary(automation: Automation, now: float) -> str:
+    """The record in a few lines, for a chat."""
+    shown = record(automation)
+    usage, limits = shown["usage"], shown["limits"]
+    lines = [
+        f"{automation.kind.capitalize()} {automation.id}, {automation.state}: {automation.target or automation.label}"
+    ]
+    if automation.reason:
+        lines.append(f"{ENDINGS[automation.reason].headline} {automation.note}".strip())
+    elif verdict := shown["classification"]:
+        lines.append(f"{verdict['status'].capitalize()}: {'; '.join(verdict['reasons'][:8])}")
+    if automation.need:
+        lines.append(f"Needs you: {automation.need}")
+    if shown["error"]:
+        lines.append(f"Last error: {shown['error']}")
+    if automation.next_at is not None:
+        ends = f" Ends in {duration(automation.ends_at - now)} at the latest." if automation.ends_at else ""
+        lines.append(
+            f"Next {'cycle' if automation.kind == 'loop' else 'probe'} in {duration(automation.next_at - now)}.{ends}"
+        )
+    if automation.kind == "loop":
+        spend = f"{count(usage['cycles'], 'cycle')} of {limits.get('max_cycles') or 'unlimited'}"
+    else:
+        wakes = f"{count(usage['agent_turns'], 'wake')} of {limits.get('max_agent_turns')}"
+        spend = f"{count(usage['probes'], 'probe')}, {wakes}"
+    tokens = count(usage["tokens"], "token") if usage["token_usage_known"] else "tokens not reported"
+    return "\n".join([*lines, f"Spent: {spend}, {tokens}."])
