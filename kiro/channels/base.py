@@ -1,0 +1,51 @@
+"""What a chat channel provides. It only turns messages into turns, and delivers the outbox."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from kiro.channels.inbox import Inbox
+from kiro.clock import Clock
+from kiro.settings import Settings
+from kiro.store.channels import Button, Outgoing
+
+
+class ChannelError(Exception):
+    """A failure to connect or send. The message is shown on the set-up page, so it names the remedy."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None, gone: bool = False, refused: bool = False):
+        super().__init__(message)
+        self.retry_after = retry_after  # the service's own word on when to try again
+        self.gone = gone  # the thread, DM or space can never be written to again
+        self.refused = refused  # this one message can never be sent, though others can
+
+
+class Channel(ABC):
+    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
+        self.settings, self.inbox, self.clock = settings, inbox, clock
+        self.stopping = threading.Event()
+        self.connected = False  # the channel keeps this true while it can receive
+        self.trouble = ""  # why it cannot, if that is known
+
+    @abstractmethod
+    def listen(self) -> None:
+        """Receive until `stopping` is set, on the channel's own thread. If it raises, it is called again later."""
+
+    @abstractmethod
+    def parts(self, message: Outgoing) -> list[str]:
+        """The message in the service's own formatting, unable to ping anyone, split to fit. Always the same split."""
+
+    @abstractmethod
+    def send(self, message: Outgoing, index: int, part: str, buttons: Sequence[Button]) -> None:
+        """Send one part, or raise ChannelError. Only the last part has buttons."""
+
+    @abstractmethod
+    def catch_up(self) -> None:
+        """Fetch what was said during downtime or sleep, and hand it to `inbox.receive_missed`.
+
+        Called at start-up and after sleep, on a thread of its own and perhaps before `listen` has connected. The
+        channel's turns wait for it, briefly, so that a missed stop lands first. If it raises, it is called again.
+        """
+
+    def close(self) -> None:
+        self.stopping.set()

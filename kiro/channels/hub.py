@@ -1,0 +1,148 @@
+"""Starting each configured channel and keeping it running. One that fails never takes another down."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+
+from kiro.automations.ledger import Ledger
+from kiro.channels.base import Channel, ChannelError
+from kiro.channels.courier import Courier
+from kiro.channels.inbox import Inbox
+from kiro.conversations.transcript import Mirror
+from kiro.settings import Settings
+from kiro.store.conversations import CHAT_CHANNELS
+from kiro.store.database import db
+from kiro.store.timers import Timers
+from kiro.workers import Workers
+
+NOTICES = "notices"  # the address of Discord's one-way webhook
+
+_HOLD_SECS = 20  # the longest that a channel's turns wait for it to catch up
+_LONGEST_BACKOFF_SECS = 300  # Discord resets a token that connects 1,000 times in a day
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ChannelStatus:
+    name: str
+    connected: bool
+    trouble: str
+    unsent: int
+
+
+def configured(settings: Settings) -> list[str]:
+    """The channels for which any credential is set."""
+    return [
+        name
+        for name in CHAT_CHANNELS
+        if any(
+            value for field, value in getattr(settings, name) if field.endswith(("_token", "_secret", "webhook_url"))
+        )
+    ]
+
+
+class Hub:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, timers: Timers, workers: Workers, inbox_for: Callable[[str], Inbox]
+    ) -> None:
+        self._settings, self._ledger, self._timers = settings, ledger, timers
+        self._workers, self._inbox_for = workers, inbox_for
+        self.channels: dict[str, Channel] = {}
+        self._couriers: dict[str, Courier] = {}
+        self._broken: dict[str, str] = {}
+        self._behind: set[str] = set()  # channels that have yet to catch up
+        self._listeners: list[threading.Thread] = []
+
+        ledger.transcript.on_outgoing = self.deliver
+        if settings.slack.bot_token and settings.slack.notify_user:
+            ledger.transcript.mirrors.append(Mirror("slack", settings.slack.notify_user))
+        if settings.discord.notice_webhook_url:
+            ledger.transcript.mirrors.append(Mirror("discord", NOTICES))
+
+    def start(self) -> None:
+        for name in configured(self._settings):
+            try:
+                build = import_module(f"kiro.channels.{name}").CHANNEL
+                channel: Channel = build(self._settings, self._inbox_for(name), self._ledger.clock)
+            except Exception as error:
+                self._broken[name] = self._explain(name, error)
+                continue
+            self.channels[name] = channel
+            self._couriers[name] = Courier(name, channel, self._ledger, self._timers)
+            self._listeners.append(threading.Thread(target=self._listen, args=(name, channel), name=name, daemon=True))
+            self._listeners[-1].start()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        for name in self.channels:
+            self._ledger.queue.hold(name, _HOLD_SECS)
+            self._behind.add(name)
+        self.sweep()
+
+    def sweep(self) -> None:
+        for name in self.channels:
+            self.deliver(name)
+            if name in self._behind:
+                self._workers.kick(f"catch up {name}", partial(self._catch_up, name))
+
+    def deliver(self, name: str) -> None:
+        if courier := self._couriers.get(name):
+            self._workers.kick(f"outbox {name}", courier.deliver)
+
+    def statuses(self) -> list[ChannelStatus]:
+        unsent = dict(db.rows("SELECT channel, count(*) FROM outgoing GROUP BY channel"))
+        return [
+            *(ChannelStatus(name, False, trouble, unsent.get(name, 0)) for name, trouble in self._broken.items()),
+            *(
+                ChannelStatus(
+                    name, channel.connected, channel.trouble or self._couriers[name].trouble, unsent.get(name, 0)
+                )
+                for name, channel in self.channels.items()
+            ),
+        ]
+
+    def close(self) -> None:
+        for channel in self.channels.values():
+            channel.close()
+        deadline = time.monotonic() + 3
+        for listener in self._listeners:
+            listener.join(max(0, deadline - time.monotonic()))
+
+    def _catch_up(self, name: str) -> None:
+        if name not in self._behind:
+            return
+        self._behind.discard(name)
+        try:
+            self.channels[name].catch_up()
+        except Exception as error:
+            self._behind.add(name)
+            self.channels[name].trouble = self._explain(name, error, self.channels[name].trouble)
+        else:
+            self._ledger.queue.hold(name, 0)
+
+    def _listen(self, name: str, channel: Channel) -> None:
+        wait = 0.5
+        while not channel.stopping.is_set():
+            began = time.monotonic()
+            try:
+                channel.listen()
+            except Exception as error:
+                channel.trouble = self._explain(name, error, channel.trouble)
+            channel.connected = False
+            wait = 1 if time.monotonic() - began > _LONGEST_BACKOFF_SECS else min(wait * 2, _LONGEST_BACKOFF_SECS)
+            channel.stopping.wait(wait)
+        db.close()
+
+    def _explain(self, name: str, error: Exception, known: str = "") -> str:
+        expected = isinstance(error, ChannelError)
+        text = self._ledger.transcript.clean(
+            str(error) if expected else f"It failed ({type(error).__name__}); see the log."
+        )
+        if text != known:
+            log.error("%s: %s", name.capitalize(), text, exc_info=None if expected else error)
+        return text

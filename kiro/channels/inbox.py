@@ -1,0 +1,161 @@
+"""What comes in from any chat: the allowlist, deduplication, and the conversation that a message belongs to."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kiro.arguments import DecisionArguments, parse
+from kiro.automations.chat import Chat, command_in
+from kiro.automations.controls import Controls
+from kiro.clock import Clock
+from kiro.conversations.approvals import Approvals
+from kiro.conversations.folders import Place
+from kiro.conversations.operations import Conversations
+from kiro.conversations.transcript import Transcript
+from kiro.errors import Invalid, NotFound, Refused
+from kiro.forges.registry import parse_target
+from kiro.rules.text import one_line
+from kiro.settings import ChannelSettings, Settings
+from kiro.store.automations import Automation
+from kiro.store.channels import Cursor, Received, Stranger
+from kiro.store.conversations import Conversation
+from kiro.store.database import db
+
+_REMEMBER_SECS = 30 * 86400
+_MAX_STRANGERS = 20
+_URL = re.compile(r"https?://[^\s<>|]+")
+_ACTION = re.compile(r"(approval|automation):(\d{1,18}):(\w+)")
+_DONE = {
+    "allow_once": "Allowed once.",
+    "allow_always": "Always allowed.",
+    "reject": "Rejected.",
+    "stop": "Stopped.",
+    "restart": "Restarted.",
+    "retry": "Retrying.",
+    "until_merged": "Watching until it is merged.",
+}
+
+
+@dataclass(frozen=True)
+class Incoming:
+    key: str  # the same for every delivery of one message
+    address: str  # its thread, DM or space
+    user: str
+    text: str  # plain, with the service's markup undone
+
+
+class Inbox:
+    """One channel's way in. A write that fails raises StorageError, and the message must then not be acknowledged."""
+
+    def __init__(
+        self,
+        channel: str,
+        settings: Settings,
+        clock: Clock,
+        transcript: Transcript,
+        conversations: Conversations,
+        chat: Chat,
+        controls: Controls,
+        approvals: Approvals,
+    ) -> None:
+        self.channel = channel
+        self._settings, self._clock, self._transcript = settings, clock, transcript
+        self._conversations, self._chat, self._controls, self._approvals = conversations, chat, controls, approvals
+        self._own: ChannelSettings = getattr(settings, channel)
+        self._allowed = {user.casefold() for user in self._own.allowed_users}
+
+    def admits(self, user: str) -> bool:
+        """Whether the sender is on the allowlist. If not, their id is kept for the set-up page."""
+        if user.casefold() in self._allowed:
+            return True
+        with db.write():
+            Stranger.replace(channel=self.channel, user_id=one_line(user, 100), at=self._clock.now()).execute()
+            db.rows(
+                "DELETE FROM stranger WHERE id IN "
+                "(SELECT id FROM stranger WHERE channel = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                *(self.channel, _MAX_STRANGERS),
+            )
+        return False
+
+    def receive(self, message: Incoming, acknowledge: Callable[[], object] = lambda: None) -> None:
+        """Store a message once and act on it. `acknowledge` runs when it is safe on disk, before any turn starts."""
+        with db.write():
+            db.then(acknowledge)
+            if not (self.admits(message.user) and message.text.strip() and self.first_sight(message.key)):
+                return
+            conversation = self.conversation_at(message.address) or self._open(message)
+            try:
+                self._chat.receive(conversation.id, message.text)
+            except (Invalid, Refused) as error:
+                self._transcript.notify(conversation.id, f"That message was not taken. {error.message}", "error")
+
+    def receive_missed(self, messages: Iterable[Incoming]) -> None:
+        """What was missed in sleep or downtime, oldest first, in one write: a stop lands before any turn starts."""
+        with db.write():
+            for message in messages:
+                self.receive(message)
+
+    def first_sight(self, key: str) -> bool:
+        """Record a delivery, inside a write. False if it has been seen before."""
+        now = self._clock.now()
+        db.rows("DELETE FROM received WHERE at < ?", now - _REMEMBER_SECS)
+        return bool(Received.insert(key=f"{self.channel} {key}", at=now).on_conflict_ignore().as_rowcount().execute())
+
+    def press(self, user: str, action: str) -> str | None:
+        """Carry out a Button's action. Returns what to tell the sender, or None if they may not press it."""
+        if not self.admits(user):
+            return None
+        found = _ACTION.fullmatch(action)
+        if not found or found[3] not in _DONE:
+            return "That button is not one of ours."
+        try:
+            if found[1] == "approval":
+                self._approvals.decide(int(found[2]), parse(DecisionArguments, {"decision": found[3]}).decision)
+            elif automation := Automation.first("id = ?", int(found[2])):
+                self._controls.act(automation.conversation_id, found[3], automation.id)
+            else:
+                return "That record no longer exists."
+        except (Invalid, Refused, NotFound) as error:
+            return error.message
+        return _DONE[found[3]]
+
+    def tell(self, address: str, text: str) -> None:
+        """Queue a line for a chat, outside any transcript."""
+        with db.write():
+            self._transcript.post(self.channel, address, "info", text)
+
+    def conversation_at(self, address: str) -> Conversation | None:
+        return Conversation.first("channel = ? AND address = ? AND closed_at IS NULL", self.channel, address)
+
+    def known_addresses(self) -> list[str]:
+        """Where the open conversations live: those with a live automation first, then the most recent."""
+        rows = db.rows(
+            "SELECT address FROM conversation c WHERE channel = ? AND address IS NOT NULL AND closed_at IS NULL "
+            "ORDER BY EXISTS (SELECT 1 FROM automation WHERE conversation_id = c.id AND state != 'ended') DESC, "
+            "active_at DESC",
+            self.channel,
+        )
+        return [address for (address,) in rows]
+
+    def position(self, address: str) -> str | None:
+        """How far this address has been read, in the channel's own terms."""
+        cursor = Cursor.first("channel = ? AND address = ?", self.channel, address)
+        return cursor.position if cursor else None
+
+    def set_position(self, address: str, position: str) -> None:
+        with db.write():
+            Cursor.replace(channel=self.channel, address=address, position=position).execute()
+
+    def _open(self, message: Incoming) -> Conversation:
+        title = None if command_in(message.text) else one_line(message.text, 60)
+        place, own = self._place_for(message.text), self._own
+        return self._conversations.create(
+            self.channel, place, title=title, agent=own.agent, policy=own.policy, address=message.address
+        )
+
+    def _place_for(self, text: str) -> Place:
+        for url in _URL.findall(text)[:10]:
+            with suppress(Invalid):
+                return self._conversations.places.for_target(parse_target(url, self._settings))
+        return self._conversations.places.for_chat(None, worktree=False)
