@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.fakes.agent import ScriptedAgent
 from tests.fakes.clock import FakeClock
+from tests.fakes.github import FakeGitHub
+from tests.harness import App
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,6 +48,31 @@ def bin_dir(scratch_environment):
 @pytest.fixture
 def clock():
     return FakeClock()
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return ScriptedAgent(tmp_path / "agent")
+
+
+@pytest.fixture
+def github(clock, monkeypatch):
+    with FakeGitHub(clock) as fake:
+        monkeypatch.setenv("GH_TOKEN", fake.token)
+        yield fake
+
+
+@pytest.fixture
+def config(agent, github):
+    """The settings that `app` starts with. Override this fixture to add to them."""
+    return {"agent": {"command": agent.command}, "github": github.settings()}
+
+
+@pytest.fixture
+def app(tmp_path, clock, config, agent):
+    running = App(tmp_path, clock, config, agent).start()
+    yield running
+    running.close()
 
 
 @pytest.fixture

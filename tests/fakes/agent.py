@@ -121,7 +121,7 @@ class ScriptedAgent:
     def __init__(self, folder, **knobs):
         self.folder = os.path.abspath(folder)
         self.command = [sys.executable, "-S", "-E", "-P", os.path.abspath(__file__), self.folder]
-        for part in ("sessions", "released", "used"):
+        for part in ("sessions", "released", "used", "blocked"):
             os.makedirs(self._path(part), exist_ok=True)
         if knobs:
             self.set(**knobs)
@@ -170,6 +170,12 @@ class ScriptedAgent:
         return [record.pid for record in self._read("pids")]
 
     @property
+    def blocked(self):
+        """For each live process that stands at a `wait` or `hang` step, the wait's name or "hang"."""
+        marks = [mark.split(" ", 1) for mark in os.listdir(self._path("blocked"))]
+        return [name for pid, name in marks if runs(int(pid)) and not os.path.exists(self._path("released", name))]
+
+    @property
     def modes(self):
         return [record.mode for record in self._read("modes")]
 
@@ -186,6 +192,14 @@ class ScriptedAgent:
                 return [Record(json.loads(line)) for line in file if line.endswith("\n")]
         except FileNotFoundError:
             return []
+
+
+def runs(pid):
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
 
 
 def expand(value, match):
@@ -445,8 +459,10 @@ class Turn:
         self.use_tool({"title": title, "kind": "edit", "locations": [{"path": path}], "content": content}, act)
 
     def wait(self, name):
+        open(mark := self.script._path("blocked", f"{os.getpid()} {name}"), "w").close()
         while not os.path.exists(self.script._path("released", name)) and not self.cancelled.wait(0.01):
             pass
+        os.remove(mark)
 
     def pause(self, secs):
         self.cancelled.wait(secs)
@@ -464,6 +480,7 @@ class Turn:
         die(stderr)
 
     def hang(self):
+        open(self.script._path("blocked", f"{os.getpid()} hang"), "w").close()
         threading.Event().wait()
 
     def garbage(self):

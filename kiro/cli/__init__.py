@@ -1,0 +1,210 @@
+"""The `kiro-monitor` command. A light HTTP client, except for `serve`, `doctor` and `backup`.
+
+Each command imports what it needs when it runs: the server's libraries take longer to load than `status` takes in all.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import click
+
+from kiro import __version__
+from kiro.cli.client import Client, NotRunning, ensure_server, wait_for_server
+from kiro.cli.listing import describe, listing
+from kiro.errors import Refused, UserError
+from kiro.instance import Instance, login_url
+from kiro.rules.text import one_line, printable
+
+_FIRST_READING_SECS = 10
+
+
+def _instance(context: click.Context, _: object, folder: Path | None) -> Instance:
+    if folder or context.obj:
+        return Instance(folder or context.obj)
+    from platformdirs import user_data_path
+
+    return Instance(user_data_path("kiro-monitor", appauthor=False))
+
+
+instance_option: Callable[[Any], Any] = click.option(
+    "--instance",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="KIRO_MONITOR_INSTANCE",
+    callback=_instance,
+    help="The folder with the database, settings and token.",
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="kiro-monitor")
+def commands() -> None:
+    """Watch pull requests without spending model turns, and wake your coding agent only for new work.
+
+    With no command, it runs `serve`.
+    """
+
+
+@commands.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 5477, or a free one if that is taken.")
+@click.option("--no-browser", is_flag=True, help="Do not open the dashboard.")
+@instance_option
+def serve(port: int | None, no_browser: bool, instance: Instance) -> None:
+    """Run the server and open the dashboard. If it runs already, just open it."""
+    from filelock import FileLock, Timeout
+
+    def show(url: str, headline: str) -> None:
+        link = login_url(url, instance.token(), time.time())
+        click.echo(f"{headline}\nDashboard (this link logs you in for the next 10 minutes): {link}")
+        if not no_browser:
+            import threading
+            import webbrowser
+
+            threading.Thread(target=webbrowser.open, args=(link,), daemon=lock.is_locked).start()
+
+    instance.create()
+    lock = FileLock(instance.lock, mode=0o600)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        url = wait_for_server(instance).url
+        show(url, f"Kiro Monitor is already running at {url}")
+        return
+    try:
+        instance.announce(None)
+        from kiro import server
+
+        server.serve(
+            instance,
+            port,
+            lambda up: show(up.url, f"Kiro Monitor is running at {up.url} on {instance.folder}; Ctrl-C stops it."),
+        )
+    finally:
+        lock.release()
+
+
+@commands.command()
+@click.argument("urls", metavar="URL...", nargs=-1, required=True)
+@click.option(
+    "--objective", type=click.Choice(["review_ready", "merge_ready", "merged"]), help="Default: review_ready."
+)
+@click.option("--interval-secs", type=int, help="Seconds between probes. Default: automatic.")
+@click.option("--max-runtime-secs", type=int)
+@click.option("--max-agent-turns", type=int)
+@click.option("--max-tokens", type=int)
+@click.option("--max-provider-errors", type=int)
+@click.option("--wake-instructions", help="What the agent is to do when woken.")
+@click.option("--ignore-check", "ignore_checks", multiple=True, help="A glob for optional checks to ignore.")
+@click.option("--agent", help="A preset's name. Default: from the settings.")
+@click.option("--policy", type=click.Choice(["ask", "allow_edits", "allow_all"]), help="Default: ask.")
+@instance_option
+def watch(urls: tuple[str, ...], instance: Instance, **options: object) -> None:
+    """Watch pull requests, each in a new conversation with its own worktree of this clone."""
+    client, started = ensure_server(instance)
+    if started:
+        click.echo(f"Started Kiro Monitor in the background at {client.url}; `kiro-monitor` opens its dashboard.")
+    given = {name: value for name, value in options.items() if value not in (None, ())} | {"folder": os.getcwd()}
+    armed, failed = [], False
+    for url in urls:
+        try:
+            armed.append(record := client.call("POST", "/watches", {"target": url, **given}))
+            click.echo(printable(f"{record['message']}\nIts agent works in {record['folder']}"))
+        except UserError as error:
+            click.echo(f"Error: {one_line(url)}: {printable(error.message)}", err=True)
+            failed = True
+    deadline = time.monotonic() + _FIRST_READING_SECS  # so that a wrong address or login shows here
+    for record in armed:
+        while not (record["classification"] or record["error"] or record["outcome"]) and time.monotonic() < deadline:
+            time.sleep(0.02)
+            record = client.call("GET", f"/conversations/{record['conversation_id']}/automation")
+        click.echo(describe(record, time.time()))
+        failed |= record["outcome"] == "blocked"
+    sys.exit(failed)
+
+
+@commands.command()
+@click.option("--json", "as_json", is_flag=True, help="Every record, as the API gives them.")
+@click.option("--all", "everything", is_flag=True, help="Also list all the ended ones.")
+@instance_option
+def status(as_json: bool, everything: bool, instance: Instance) -> None:
+    """Show what is watched, what it waits for, and what it has cost."""
+    answer = Client(instance).call("GET", "/automations")
+    click.echo(json.dumps(answer) if as_json else listing(answer["automations"], time.time(), everything))
+    if trouble := answer.get("trouble"):
+        raise Refused("trouble", trouble)
+
+
+@commands.command()
+@click.argument("which", metavar="[URL | ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Stop every monitor and loop.")
+@instance_option
+def stop(which: str | None, everything: bool, instance: Instance) -> None:
+    """Stop the monitors of a pull request, one record by its id, or all."""
+    if bool(which) == everything:
+        raise click.UsageError("Give a pull request's URL, a record's id, or --all.")
+    client, by_id = Client(instance), bool(which and which.isdecimal())
+    query = f"?{urlencode({'target': which}, errors='replace')}" if which and not by_id else ""
+    records = client.call("GET", f"/automations{query}")["automations"]
+    live = [one for one in records if one["state"] != "ended" and (not by_id or str(one["id"]) == which)]
+    if not live and which:
+        raise Refused("none", f"Nothing live matches {one_line(which)}. `kiro-monitor status` lists what is.")
+    for one in live:
+        try:
+            client.call("POST", f"/conversations/{one['conversation_id']}/automation/stop")
+        except UserError as error:
+            if error.code != "ended":
+                raise
+        click.echo(f"Stopped {one['kind']} {one['id']}: {one_line(one['target'] or one['label'], 300)}")
+    if not live:
+        click.echo("Nothing was being watched.")
+
+
+@commands.command()
+@instance_option
+def doctor(instance: Instance) -> None:
+    """Check the agent, forge logins, channels, scheduler and database, and say how to fix each."""
+    from kiro.cli.doctor import report
+
+    client = None
+    with suppress(NotRunning):
+        client = Client(instance)
+    sys.exit(0 if report(instance, client) else 1)
+
+
+@commands.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@instance_option
+def backup(file: Path | None, instance: Instance) -> None:
+    """Copy the database to FILE, or into the instance's backups folder. The server may be running."""
+    from kiro.store.database import DATABASE_ERRORS, back_up, backup_path, explain
+
+    if not instance.database.exists():
+        raise Refused("no_database", f"There is no database in {instance.folder} yet.")
+    copy = file or backup_path(instance.database)
+    try:
+        back_up(instance.database, copy)
+    except FileExistsError:
+        raise Refused("exists", f"{copy} exists already. Give another name.") from None
+    except DATABASE_ERRORS as error:
+        raise Refused("storage", explain(instance.database, error)) from None
+    click.echo(f"Backed up to {copy}")
+
+
+def main(arguments: Sequence[str] | None = None, default_instance: Path | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+        arguments.insert(0, "serve")
+    try:
+        commands(arguments, prog_name="kiro-monitor", obj=default_instance)
+    except UserError as error:
+        sys.exit(f"Error: {printable(error.message)}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.filename or 'A file'} cannot be used: {error.strerror}. Check its permissions and disk."
+        )

@@ -1,0 +1,42 @@
+"""Records as lines for a terminal."""
+
+from datetime import datetime
+from typing import Any
+
+from kiro.rules.endings import ENDINGS
+from kiro.rules.text import count, duration, one_line
+
+_RECENT_ENDINGS = 5
+
+
+def listing(records: list[dict[str, Any]], now: float, everything: bool = False) -> str:
+    live = sorted((one for one in records if one["state"] != "ended"), key=lambda one: not one["needs_person"])
+    ended = [one for one in reversed(records) if one["state"] == "ended"]
+    shown = ended if everything else ended[:_RECENT_ENDINGS]
+    lines = [describe(one, now) for one in live + shown]
+    if len(shown) < len(ended):
+        lines.append(f"{count(len(ended) - len(shown), 'earlier record')} not shown; add --all.")
+    if not live:
+        lines.append("Nothing is being watched. Start with: kiro-monitor watch URL")
+    return "\n".join(lines)
+
+
+def describe(record: dict[str, Any], now: float) -> str:
+    """Every piece passes through one_line, so that no forge or agent can send the terminal an escape sequence."""
+    usage, verdict = record["usage"], record["classification"]
+    state = record["state"]
+    if record["outcome"]:
+        state, details = f"ended: {record['outcome']}", [f"{ENDINGS[record['reason']].headline} {record['note'] or ''}"]
+    else:
+        details = [f"{verdict['status']}: {'; '.join(verdict['reasons'])}"] if verdict else []
+        details += [
+            f"{label}: {record[key]}" for key, label in (("need", "needs you"), ("error", "error")) if record[key]
+        ]
+    spend = [count(usage["agent_turns"], "turn")]
+    spend.append(count(usage["tokens"], "token") if usage["token_usage_known"] else "tokens not reported")
+    if record["kind"] == "monitor":
+        spend.insert(0, count(usage["probes"], "probe"))
+    if record["next_at"]:
+        spend.append(f"next in {duration(datetime.fromisoformat(record['next_at']).timestamp() - now)}")
+    top = f"{record['id']:<4} {record['kind']}, {state}  {one_line(record['target'] or record['label'], 300)}"
+    return "\n     ".join([top, *(one_line(detail, 400) for detail in details), ", ".join(spend)])

@@ -1,0 +1,1 @@
+"""The HTTP side: pages, the JSON API, the MCP route and hooks."""

@@ -1,0 +1,145 @@
+"""The JSON API."""
+
+from typing import Any
+
+from flask import Blueprint, request
+
+from kiro.arguments import (
+    ConversationArguments,
+    DecisionArguments,
+    LoopArguments,
+    MessageArguments,
+    PullRequestArguments,
+    UpdateArguments,
+    WatchArguments,
+    parse,
+)
+from kiro.automations import drafts
+from kiro.automations.records import record, records
+from kiro.clock import iso
+from kiro.conversations.approvals import open_approvals
+from kiro.errors import Invalid, NotFound, Unauthorised
+from kiro.forges.registry import parse_target
+from kiro.instance import same_secret
+from kiro.store.automations import Automation
+from kiro.store.conversations import Conversation
+from kiro.store.database import db
+from kiro.web.context import bearer, gateway, json_body
+
+api = Blueprint("api", __name__, url_prefix="/api")
+
+Json = dict[str, Any]
+
+
+@api.before_request
+def require_token() -> None:
+    if not same_secret(bearer(), gateway().token):
+        raise Unauthorised("Send the header `Authorization: Bearer TOKEN`, with the token from the instance's folder.")
+
+
+@api.post("/conversations")
+def create_conversation() -> tuple[Json, int]:
+    conversation = gateway().conversations.start(parse(ConversationArguments, json_body()))
+    return {"id": conversation.id, "folder": conversation.folder}, 201
+
+
+@api.get("/conversations/<id:conversation_id>")
+def show_conversation(conversation_id: int) -> Json:
+    after = request.args.get("after", "0")
+    if not (after.isdecimal() and len(after) < 19):
+        raise Invalid("after: must be a message's id.")
+    with db.atomic():  # one view of the database, so that "not busy" never comes with the reply missing
+        conversation = Conversation.fetch(conversation_id)
+        busy, approvals = gateway().conversations.busy(conversation_id), open_approvals(conversation_id)
+        messages = db.rows(
+            "SELECT id, role, text, quiet, at FROM message WHERE conversation_id = ? AND id > ? AND role != 'tool' "
+            "ORDER BY id",
+            *(conversation_id, int(after)),
+        )
+    return {
+        "id": conversation.id,
+        "title": conversation.title,
+        "kind": conversation.channel,
+        "folder": conversation.folder,
+        "policy": conversation.policy,
+        "closed": conversation.closed_at is not None,
+        "busy": busy,
+        "messages": [
+            {"id": key, "role": role, "text": text, "quiet": bool(quiet), "at": iso(at)}
+            for key, role, text, quiet, at in messages
+        ],
+        "approvals": [
+            {"id": one.id, "title": one.title, "kind": one.kind, "input": one.input, "always": one.rule_text or None}
+            for one in approvals
+        ],
+    }
+
+
+@api.delete("/conversations/<id:conversation_id>")
+def close_conversation(conversation_id: int) -> Json:
+    gateway().conversations.close(conversation_id)
+    return {"id": conversation_id, "closed": True}
+
+
+@api.post("/conversations/<id:conversation_id>/messages")
+def send_message(conversation_id: int) -> tuple[Json, int]:
+    gateway().chat.receive(conversation_id, parse(MessageArguments, json_body()).text)
+    return {"id": conversation_id}, 202
+
+
+@api.post("/conversations/<id:conversation_id>/cancel")
+def cancel_turn(conversation_id: int) -> tuple[Json, int]:
+    gateway().conversations.cancel(conversation_id)
+    return {"id": conversation_id}, 202
+
+
+@api.post("/conversations/<id:conversation_id>/monitor")
+def arm_monitor(conversation_id: int) -> tuple[Json, int]:
+    spec = drafts.monitor_spec(parse(WatchArguments, json_body()), gateway().settings)
+    return record(gateway().arming.arm(conversation_id, spec).automation), 201
+
+
+@api.post("/conversations/<id:conversation_id>/loop")
+def arm_loop(conversation_id: int) -> tuple[Json, int]:
+    spec = drafts.loop_spec(parse(LoopArguments, json_body()), gateway().settings)
+    return record(gateway().arming.arm(conversation_id, spec).automation), 201
+
+
+@api.post("/watches")
+def watch_in_new_conversation() -> tuple[Json, int]:
+    armed = gateway().arming.watch_in_new_conversation(parse(PullRequestArguments, json_body()))
+    folder = Conversation.fetch(armed.automation.conversation_id).folder
+    return record(armed.automation) | {"message": armed.text, "folder": folder}, 201
+
+
+@api.get("/conversations/<id:conversation_id>/automation")
+def show_automation(conversation_id: int) -> Json:
+    if automation := Automation.latest(Conversation.fetch(conversation_id).id):
+        return record(automation)
+    raise NotFound("This conversation has no monitor or loop.")
+
+
+@api.patch("/conversations/<id:conversation_id>/automation")
+def update_automation(conversation_id: int) -> Json:
+    return record(gateway().controls.update(conversation_id, parse(UpdateArguments, json_body())))
+
+
+@api.post("/conversations/<id:conversation_id>/automation/<action>")
+def act_on_automation(conversation_id: int, action: str) -> Json:
+    return record(gateway().controls.act(conversation_id, action))
+
+
+@api.get("/automations")
+def list_automations() -> Json:
+    if "target" in request.args:
+        found = Automation.find("target = ? ORDER BY id", parse_target(request.args["target"], gateway().settings).url)
+    else:
+        found = Automation.find("1 ORDER BY id")
+    trouble = gateway().trouble()
+    return {"automations": records(found), **({"trouble": trouble} if trouble else {})}
+
+
+@api.post("/approvals/<id:approval_id>")
+def decide_approval(approval_id: int) -> Json:
+    approval = gateway().approvals.decide(approval_id, parse(DecisionArguments, json_body()).decision)
+    return {"id": approval.id, "decision": approval.state}

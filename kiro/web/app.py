@@ -1,0 +1,126 @@
+"""The Flask app: its routes, the checks that every request passes, and errors as the caller can read them."""
+
+import hashlib
+import logging
+import re
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from flask import Flask, Response, request
+from flask.json.provider import JSONProvider
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.routing import IntegerConverter
+
+from kiro.errors import StorageError, UserError
+from kiro.gateway import Gateway
+from kiro.store.database import DATABASE_ERRORS, db, explain
+from kiro.web import pages
+from kiro.web.api import api
+from kiro.web.context import gateway
+from kiro.web.hooks import hooks
+from kiro.web.mcp import mcp
+
+MAX_BODY_BYTES = 4 * 2**20
+
+_LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_FOR_PROGRAMS = ("/api/", "/mcp", "/hooks/", "/healthz")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+log = logging.getLogger(__name__)
+
+
+class _Id(IntegerConverter):
+    regex = r"[0-9]{1,18}"  # what fits in SQLite's integers
+
+
+class _Json(JSONProvider):
+    def dumps(self, obj: Any, **_: Any) -> str:
+        return msgspec.json.encode(obj).decode()
+
+    def loads(self, s: str | bytes, **_: Any) -> Any:
+        return msgspec.json.decode(s)
+
+
+def create_app(parts: Gateway) -> Flask:
+    package = Path(__file__).parents[1]
+    assets = package if (package / "templates").is_dir() else package.parent  # a wheel, or a checkout
+    app = Flask("kiro", template_folder=assets / "templates", static_folder=assets / "static")
+    app.extensions["gateway"] = parts
+    app.json = _Json(app)
+    app.url_map.converters["id"] = _Id
+    app.config.update(
+        SECRET_KEY=hashlib.sha256(f"session {parts.token}".encode()).digest(),  # a new token logs every browser out
+        # Cookies ignore ports, so two instances on one machine need two names.
+        SESSION_COOKIE_NAME=f"kiro-{hashlib.sha256(bytes(parts.instance.folder)).hexdigest()[:8]}",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=timedelta(days=90),
+        MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
+        MAX_FORM_MEMORY_SIZE=MAX_BODY_BYTES,
+    )
+    app.before_request(_refuse_foreigners)
+    app.after_request(_add_headers)
+    app.register_error_handler(Exception, _show_error)
+    app.add_url_rule("/healthz", view_func=healthz)
+    for blueprint in (api, mcp, hooks):
+        app.register_blueprint(blueprint)
+    pages.install(app)
+    return app
+
+
+def healthz() -> tuple[dict[str, str], int]:
+    with suppress(StorageError):
+        db.try_writing()
+    if gateway().trouble():  # the cause is for those who are logged in
+        return {"status": "database" if db.trouble else "scheduler"}, 503
+    return {"status": "ok"}, 200
+
+
+def _refuse_foreigners() -> ResponseReturnValue | None:
+    """A foreign Host is DNS rebinding or a tunnel, and a foreign Origin is another site's page."""
+    if request.path.startswith("/hooks/"):
+        return None
+    host = request.headers.get("Host", "")
+    if not _LOCAL_HOST.fullmatch(host):
+        return _json_error(400, "foreign_host", "Only localhost and 127.0.0.1 are served. Tunnel /hooks/ alone.")
+    if request.headers.get("Origin", f"http://{host}").lower() != f"http://{host}".lower():
+        return _json_error(403, "foreign_origin", "Requests from another site's pages are refused.")
+    return None
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if request.endpoint != "static":
+        response.headers.setdefault("Cache-Control", "no-store")
+    return response
+
+
+def _show_error(error: Exception) -> ResponseReturnValue:
+    if isinstance(error, UserError):
+        status, code, message = error.status, error.code, error.message
+    elif isinstance(error, RequestEntityTooLarge):
+        status, code, message = 413, "too_large", f"A request may be at most {MAX_BODY_BYTES >> 20} MB."
+    elif isinstance(error, HTTPException):
+        status, code, message = error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name
+    else:
+        log.error("%s %s failed", request.method, request.url_rule, exc_info=error)
+        status, code, message = 500, "internal", "Kiro Monitor hit an error of its own. Its log has the details."
+        if isinstance(error, DATABASE_ERRORS):
+            status, code, message = 503, "storage", explain(db.database, error)
+    message = gateway().secrets.hide(message)
+    if request.path.startswith(_FOR_PROGRAMS):
+        return _json_error(status, code, message)
+    return pages.error_page(status, message)
+
+
+def _json_error(status: int, code: str, message: str) -> ResponseReturnValue:
+    return {"error": {"code": code, "message": message}}, status

@@ -1,0 +1,97 @@
+"""Our tools over MCP: one POST route that answers in plain JSON."""
+
+from functools import cache
+from typing import Any
+
+from flask import Blueprint
+
+from kiro import __version__
+from kiro.arguments import Arguments
+from kiro.automations.tools import INSTRUCTIONS
+from kiro.errors import Invalid, Unauthorised, UserError
+from kiro.web.context import bearer, gateway, json_body
+
+mcp = Blueprint("mcp", __name__)
+
+Json = dict[str, Any]
+
+_VERSIONS = ("2025-06-18", "2025-03-26", "2025-11-25")
+_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+
+
+@mcp.post("/mcp")
+def serve() -> tuple[Json | str, int]:
+    conversation_id = gateway().turns.tokens.conversation_of(bearer())
+    if conversation_id is None:
+        raise Unauthorised("This route takes the token that an agent is given with its session.")
+    try:
+        message = json_body()
+    except Invalid as error:
+        return _error(None, _PARSE_ERROR, error.message), 400
+    if not isinstance(message, dict) or not ({"method", "result", "error"} & message.keys()):
+        return _error(None, _INVALID_REQUEST, "Expected one JSON-RPC message."), 400
+    if "id" not in message or "method" not in message:
+        return "", 202
+    params = message.get("params") or {}
+    if not isinstance(params, dict):
+        return _error(message["id"], _INVALID_PARAMS, "params must be an object."), 200
+    return _answer(conversation_id, message["id"], message["method"], params), 200
+
+
+def _answer(conversation_id: int, call_id: object, method: object, params: Json) -> Json:
+    tools = gateway().tools
+    result: Json
+    if method == "initialize":
+        asked = params.get("protocolVersion")
+        result = {
+            "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[0],
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "kiro-monitor", "version": __version__},
+            "instructions": INSTRUCTIONS,
+        }
+    elif method == "ping":
+        result = {}
+    elif method == "tools/list":
+        gateway().turns.tokens.listed.add(conversation_id)
+        result = {
+            "tools": [
+                _listing(name, tool.description, tool.arguments, tool.read_only) for name, tool in tools.all.items()
+            ]
+        }
+    elif method == "tools/call":
+        name = params.get("name")
+        if not isinstance(name, str) or name not in tools.all:
+            return _error(call_id, _INVALID_PARAMS, f"There is no such tool. Use one of: {', '.join(tools.all)}.")
+        try:
+            text, failed = tools.call(conversation_id, name, params.get("arguments") or {}), False
+        except UserError as error:
+            text, failed = error.message, True
+        result = {"content": [{"type": "text", "text": gateway().secrets.hide(text)}], "isError": failed}
+    else:
+        return _error(call_id, _NO_METHOD, "Method not found.")
+    return {"jsonrpc": "2.0", "id": call_id, "result": result}
+
+
+def _error(call_id: object, code: int, message: str) -> Json:
+    return {"jsonrpc": "2.0", "id": call_id, "error": {"code": code, "message": message}}
+
+
+@cache
+def _listing(name: str, description: str, arguments: type[Arguments], read_only: bool) -> Json:
+    schema = arguments.model_json_schema()
+    properties = {field: _plain(shape) for field, shape in schema["properties"].items()}
+    return {
+        "name": name,
+        "description": description,
+        "inputSchema": {"type": "object", "properties": properties, "required": schema.get("required", [])},
+        "annotations": {"readOnlyHint": read_only},
+        "_meta": {"anthropic/alwaysLoad": True},  # or Claude hides the tool behind its tool search
+    }
+
+
+def _plain(shape: Json) -> Json:
+    """An optional argument as its own type. "Or null" costs tokens in every request, and some models reject it."""
+    plain = shape.get("anyOf", [{}])[0] | shape
+    if "exclusiveMinimum" in plain:
+        plain["minimum"] = plain["exclusiveMinimum"] + 1
+    return {key: value for key, value in plain.items() if key not in ("anyOf", "title", "default", "exclusiveMinimum")}

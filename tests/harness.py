@@ -1,0 +1,190 @@
+"""The whole app in this process, on a clock that the test moves: real SQLite, scheduler, HTTP and agent processes."""
+
+import time
+
+import requests
+
+from kiro.gateway import Gateway
+from kiro.instance import Instance, login_url
+from kiro.server import Server
+from kiro.settings import Settings
+from kiro.store.database import db
+
+PATIENCE_SECS = 30
+
+
+def until(condition, what="the condition", patience=PATIENCE_SECS):
+    """Wait for another thread or process to make `condition` true, and return its value."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.003)
+    return value
+
+
+class Api:
+    """The JSON API of a running server."""
+
+    def __init__(self, url, token):
+        self.url, self.token = url, token
+        self.http = requests.Session()
+        self.http.trust_env = False
+
+    def request(self, method, path, body=None):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return self.http.request(method, f"{self.url}/api{path}", json=body, headers=headers, timeout=PATIENCE_SECS)
+
+    def call(self, method, path, body=None):
+        reply = self.request(method, path, body)
+        assert reply.ok, f"{method} {path}: {reply.status_code} {reply.text}"
+        return reply.json()
+
+    def chat(self, **fields):
+        return Chat(self, self.call("POST", "/conversations", fields)["id"])
+
+    def watch(self, pull, **arguments):
+        """A new conversation that monitors `pull`."""
+        chat = self.chat()
+        chat.watch(pull, **arguments)
+        return chat
+
+    def loop(self, goal="Follow the deploy", **arguments):
+        chat = self.chat()
+        chat.loop(goal, **arguments)
+        return chat
+
+    def settle(self):
+        """A server on the real clock, in another process, cannot be waited on as a whole."""
+
+
+class App(Api):
+    """`config` holds the settings by section. Change it, then `restart`, or pass sections to `restart`."""
+
+    def __init__(self, folder, clock, config, agent=None):
+        super().__init__("", "")
+        self.folder, self.clock, self.config, self.agent = folder, clock, config, agent
+        self.instance = Instance(folder / "instance")
+        self.server = None
+
+    def start(self):
+        self.gateway = Gateway(self.instance, Settings(**self.config), self.clock, self.folder / "work")
+        self.server = Server(self.gateway, 0)
+        self.server.start()
+        self.url, self.token = self.server.url, self.gateway.token
+        return self
+
+    def close(self):
+        self.http.close()
+        if self.server:
+            self.server.close()
+            self.server = None
+
+    def restart(self, **sections):
+        self.close()
+        for name, section in sections.items():
+            self.config[name] = self.config.get(name, {}) | section
+        self.start()
+        self.settle()
+
+    @property
+    def login_link(self):
+        return login_url(self.url, self.token, self.clock.now())
+
+    def settle(self):
+        """Wait until nothing is due and nothing works, except turns that are blocked (on `wait`, or an approval)."""
+        self.gateway.timers.wakeup()
+        until(lambda: self._calm() and self._calm(), "the app to settle")
+
+    def advance(self, secs):
+        """Let time pass, stopping at every moment at which something is due."""
+        end = self.clock.now() + secs
+        self.settle()
+        while (due := self._next_due()) is not None and due <= end:
+            self.clock.advance(max(0, due - self.clock.now()))
+            self.settle()
+        self.clock.advance(end - self.clock.now())
+        self.settle()
+
+    def sleep(self, secs):
+        """The machine is suspended: the wall clock jumps and nothing runs meanwhile."""
+        self.clock.jump(secs)
+        self.sweep()
+
+    def sweep(self):
+        self.gateway.sweep()
+        self.settle()
+
+    def _next_due(self):
+        return db.rows(
+            "SELECT min(at) FROM (SELECT due_at AS at FROM automation WHERE state = 'active' "
+            "UNION ALL SELECT next_at FROM schedule)"
+        )[0][0]
+
+    def _calm(self):
+        queue, due = self.gateway.queue, self._next_due()
+        if (due is not None and due <= self.clock.now()) or not self.gateway.workers.idle:
+            return False
+        with queue._lock:
+            slots = list(queue._slots.values())
+        if not slots:
+            return queue.idle
+        stuck = [slot for slot in slots if slot.turn_id and slot.inbox.empty()]
+        blocked = self.agent.blocked if self.agent else []
+        working = sum(not slot.waiting for slot in slots)
+        asked = {key for (key,) in db.rows("SELECT conversation_id FROM approval WHERE state = 'open'")}
+        return (
+            len(stuck) == len(slots)
+            and all(slot.conversation_id in asked for slot in slots if slot.waiting)
+            and working <= len(blocked)
+            and sum(bool(slot.cut_as) for slot in slots) <= blocked.count("hang")
+        )
+
+
+class Chat:
+    """One conversation, through the API. Each action returns once the app has settled."""
+
+    def __init__(self, app, conversation_id):
+        self.app, self.id = app, conversation_id
+        self.path = f"/conversations/{conversation_id}"
+
+    def do(self, method, path, body=None):
+        answer = self.app.call(method, self.path + path, body)
+        self.app.settle()
+        return answer
+
+    def refusal(self, method, path, body=None):
+        """The status and message of a request that must fail."""
+        reply = self.app.request(method, self.path + path, body)
+        assert not reply.ok, reply.text
+        return reply.status_code, reply.json()["error"]["message"]
+
+    def say(self, text):
+        self.do("POST", "/messages", {"text": text})
+
+    def watch(self, pull, **arguments):
+        return self.do("POST", "/monitor", {"target": getattr(pull, "url", pull), **arguments})
+
+    def loop(self, goal="Follow the deploy", **arguments):
+        return self.do("POST", "/loop", {"goal": goal, **arguments})
+
+    def update(self, **arguments):
+        return self.do("PATCH", "/automation", arguments)
+
+    def act(self, action):
+        return self.do("POST", f"/automation/{action}")
+
+    def decide(self, decision):
+        self.app.call("POST", f"/approvals/{self.approvals[0]['id']}", {"decision": decision})
+        self.app.settle()
+
+    def texts(self, role):
+        return [message["text"] for message in self.state["messages"] if message["role"] == role]
+
+    state = property(lambda self: self.app.call("GET", self.path))
+    record = property(lambda self: self.app.call("GET", self.path + "/automation"))
+    approvals = property(lambda self: self.state["approvals"])
+    wakes = property(lambda self: self.texts("wake"))
+    notices = property(lambda self: self.texts("notice"))
+    replies = property(lambda self: self.texts("agent"))
+    status = property(lambda self: (self.record["classification"] or {}).get("status"))
+    ending = property(lambda self: ((record := self.record)["outcome"], record["reason"]))
