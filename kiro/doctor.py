@@ -1,0 +1,206 @@
+"""The set-up checks, for `kiro-monitor doctor` and the set-up page. They change nothing and ask no service."""
+
+import json
+import os
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from kiro.agents import presets
+from kiro.channels.hub import ChannelStatus, configured
+from kiro.clock import Clock
+from kiro.forges import registry
+from kiro.forges.base import ForgeError
+from kiro.forges.logins import ask_tool
+from kiro.gateway import Gateway
+from kiro.instance import Instance
+from kiro.redact import Secrets
+from kiro.rules.text import count, one_line
+from kiro.settings import ChannelSettings, Settings
+from kiro.store.conversations import CHAT_CHANNELS
+from kiro.store.database import BUSY_SECS, MIGRATIONS, applied_migrations, db, explain
+
+_LEAST_FREE_BYTES = 20 * 2**20
+_START = "Start it with `kiro-monitor`."
+_CHANNEL_KEYS = {"slack": "bot_token, app_token", "discord": "bot_token", "webex": "bot_token"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    area: str  # agent, forges, channels, scheduler, database; from the command also settings
+    title: str
+    state: Literal["ok", "off", "problem"]  # off: optional, and not set up
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """What the database says, if it can be read."""
+
+    finding: Finding
+    active: int = 0
+    unsent: tuple[tuple[str, int], ...] = ()
+    strangers: tuple[tuple[str, str], ...] = ()
+
+
+def examine(instance: Instance, settings: Settings, gateway: Gateway | None) -> list[Finding]:
+    """`gateway` is the running one, if this is the server."""
+    secrets = gateway.secrets if gateway else Secrets()
+    secrets.add(*settings.secrets())
+    # Not the gateway's adapters: they remember their logins, and the person may have signed in since.
+    with closing(registry.Forges(settings, Clock(), secrets)) as forges, ThreadPoolExecutor(16) as pool:
+        logins = [
+            pool.submit(_login, forges, settings, name, host) for name in registry.NAMES for host in forges.hosts(name)
+        ]
+        stored = _read(instance)
+        findings = [
+            *_agents(settings),
+            *(login.result() for login in logins),
+            *_channels(settings, gateway, stored),
+            _scheduler(gateway, stored.active),
+            replace(stored.finding, state="problem", detail=db.trouble) if gateway and db.trouble else stored.finding,
+        ]
+    return [replace(one, detail=secrets.hide(one.detail), fix=secrets.hide(one.fix)) for one in findings]
+
+
+def _agents(settings: Settings) -> list[Finding]:
+    default = presets.choose(settings.agent)
+    if default:
+        findings = [_agent(default, "Default agent")]
+    elif settings.agent.name == "none":
+        fix = "Remove `name` from [agent] in config.toml to use one."
+        findings = [Finding("agent", "Agent", "off", "Turned off: wakes become notices, and loops are refused.", fix)]
+    else:
+        detail = "None was found. Monitors work, with notices in place of wakes; loops are refused."
+        return [Finding("agent", "Agent", "off", detail, presets.how_to_add())]
+    wanted = {getattr(settings, name).agent for name in configured(settings)}
+    for preset in presets.PRESETS.values():
+        if default and preset.name == default.name:
+            continue
+        if preset.name in wanted or shutil.which(preset.command[0]):
+            findings.append(_agent(preset, "Agent"))
+        elif preset.adapts and shutil.which(preset.adapts):
+            detail = "It is installed without its ACP adapter."
+            findings.append(Finding("agent", f"Agent: {preset.title}", "off", detail, preset.install))
+    return findings
+
+
+def _agent(preset: presets.Preset, role: str) -> Finding:
+    program = preset.command[0]  # its arguments may hold a key
+    title = f"{role}: {preset.title if preset.name in presets.PRESETS else os.path.basename(program)}"
+    if path := shutil.which(program):
+        return Finding("agent", title, "ok", f"Found at {path}. {preset.caveat}")
+    return Finding("agent", title, "problem", f"`{program}` was not found on PATH.", preset.install)
+
+
+def _login(forges: registry.Forges, settings: Settings, name: str, host: str) -> Finding:
+    finding = partial(Finding, "forges", f"{registry.forge(name).title} ({host})")
+    login = forges.adapter(f"{name} {host} owner").client.login
+    try:
+        if name == "azure" and not (settings.azure.token or os.environ.get("AZURE_DEVOPS_EXT_PAT")):
+            found = ask_tool(["az", "account", "show"])  # asked for a token, az would go to the network
+        else:
+            found = login.header()
+    except ForgeError as error:
+        return finding("problem", error.message.replace(login.help, "").strip(), login.help)
+    if found:
+        return finding("ok", "A login was found. The first probe shows whether the forge accepts it.")
+    return finding("off", "No login, so only public repositories can be read.", login.help)
+
+
+def _channels(settings: Settings, gateway: Gateway | None, stored: _Stored) -> list[Finding]:
+    statuses = {status.name: status for status in gateway.hub.statuses()} if gateway else {}
+    findings, unsent = [], dict(stored.unsent)
+    for name in CHAT_CHANNELS:
+        own, title = getattr(settings, name), name.capitalize()
+        waiting = f" {count(unsent[name], 'message')} not sent yet." if name in unsent else ""
+        if name not in configured(settings):
+            fix = f"Set {_CHANNEL_KEYS[name]} and allowed_users under [{name}] in config.toml, and restart."
+            findings.append(Finding("channels", title, "off", f"Not set up.{waiting}", fix))
+            continue
+        link = _link(title, own, statuses.get(name))
+        findings.append(replace(link, detail=link.detail + waiting))
+        findings += _allowlist(name, own, [user for channel, user in stored.strangers if channel == name])
+    return findings
+
+
+def _link(title: str, own: ChannelSettings, status: ChannelStatus | None) -> Finding:
+    finding = partial(Finding, "channels", title)
+    if status is None:
+        return finding("off", "Set up, but it connects only while the server runs.", _START)
+    if status.trouble:
+        return finding("problem", status.trouble, "After changing config.toml, restart Kiro Monitor.")
+    if not own.bot_token:
+        return finding("ok", "It sends notices only.")
+    if status.connected:
+        return finding("ok", "Connected.")
+    return finding("problem", "Not connected yet.", "It keeps trying. If this lasts, check the network and the log.")
+
+
+def _allowlist(name: str, own: ChannelSettings, strangers: list[str]) -> list[Finding]:
+    allowed = {user.casefold() for user in own.allowed_users}
+    refused = [user for user in strangers if user.casefold() not in allowed]
+    if not own.bot_token or (allowed and not refused):
+        return []
+    detail = "" if allowed else "allowed_users is empty, so it answers nobody. "
+    if refused:
+        # One id only: a line that named them all would let in every stranger who has written.
+        line = json.dumps([*own.allowed_users, refused[0]], ensure_ascii=False)
+        detail += f"Senders that it refused, newest first: {', '.join(refused)}."
+        fix = f"To let {refused[0]} run your agent, put allowed_users = {line} under [{name}] in config.toml"
+    else:
+        fix = f"Message the bot and your id will show here. Add it to allowed_users under [{name}] in config.toml"
+    title = f"{name.capitalize()} allowlist"
+    return [Finding("channels", title, "ok" if allowed else "problem", detail.strip(), f"{fix}, and restart.")]
+
+
+def _scheduler(gateway: Gateway | None, active: int) -> Finding:
+    finding, automations = partial(Finding, "scheduler", "Scheduler"), count(active, "active automation")
+    if gateway is None and active:
+        return finding("problem", f"The server is not running, which holds up {automations}.", _START)
+    if gateway is None:
+        return finding("off", "The server is not running.", _START)
+    if trouble := gateway.trouble():
+        return finding("problem", trouble)
+    return finding("ok", f"Running, with {automations}.")
+
+
+def _read(instance: Instance) -> _Stored:
+    path, finding = instance.database, partial(Finding, "database", "Database")
+    existing = [one for one in (path, *path.parents) if os.path.exists(one)]
+    folder = next(one for one in existing if one != path)
+    for one in (folder, *folder.glob(f"{path.name}*")):
+        if not os.access(one, os.R_OK | os.W_OK):
+            return _Stored(finding("problem", f"{one} cannot be written.", "Make it writable, or use --instance."))
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        return _Stored(finding("problem", f"The disk that holds {path} is full.", "Free some disk space."))
+    unused = _Stored(finding("ok", f"{path} is made at the first start."))
+    if path not in existing:
+        return unused
+    restore = f"restore a backup from {path.with_name('backups')}"
+    try:
+        # While this read-only connection is open, closing another cannot fold a crashed server's log into the file.
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECS, uri=True)) as reader:
+            [(verdict,)] = reader.execute("PRAGMA integrity_check(1)")
+            if verdict != "ok":
+                return _Stored(finding("problem", f"{path} is damaged: {one_line(verdict)}", f"Stop, then {restore}."))
+            applied, known = applied_migrations(path), {file.stem for file in MIGRATIONS.glob("[0-9]*.py")}
+            if applied - known:
+                detail = f"{path} was written by a newer Kiro Monitor."
+                return _Stored(finding("problem", detail, f"Upgrade, or {restore}."))
+            if not applied:
+                return unused
+            upgrade = " The next start backs it up and brings it to this version's format." if known - applied else ""
+            return _Stored(
+                finding("ok", f"{path} is intact and writable.{upgrade}"),
+                reader.execute("SELECT count(*) FROM automation WHERE state = 'active'").fetchone()[0],
+                tuple(reader.execute("SELECT channel, count(*) FROM outgoing GROUP BY channel")),
+                tuple(reader.execute("SELECT channel, user_id FROM stranger ORDER BY id DESC")),
+            )
+    except sqlite3.DatabaseError as error:
+        return _Stored(finding("problem", explain(path, error)))
