@@ -39,6 +39,7 @@ class Database(peewee.SqliteDatabase):
     def __init__(self) -> None:
         super().__init__(None)
         self.trouble = ""  # why the last write failed, until one succeeds
+        self.version = 0  # rises with every change, so that a page can tell it is current without a query
         # Threads queue here, which is fair and prompt; SQLite's own busy handler polls with growing sleeps.
         self._writer = threading.Lock()
         self._open_write = threading.local()
@@ -76,6 +77,7 @@ class Database(peewee.SqliteDatabase):
                 yield
             if self.connection().total_changes != changes:
                 self.trouble = ""
+                self.version += 1
         except DATABASE_ERRORS as error:
             cause = _first_cause(error)
             if not any(sign in str(cause) for sign in _REMEDIES):

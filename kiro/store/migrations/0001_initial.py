@@ -37,6 +37,8 @@ CREATE INDEX automation_due ON automation (lane, due_at) WHERE state = 'active';
 
 CREATE INDEX automation_waking ON automation (conversation_id) WHERE wake_due;
 
+CREATE INDEX automation_need ON automation (conversation_id) WHERE need != '';
+
 CREATE INDEX automation_pending ON automation (arming_turn_id) WHERE state = 'pending';
 
 CREATE INDEX automation_target ON automation (target) WHERE state != 'ended';
@@ -84,6 +86,8 @@ CREATE TABLE message (
 CREATE INDEX message_transcript ON message (conversation_id, id);
 
 CREATE INDEX message_changes ON message (conversation_id, revision);
+
+CREATE INDEX message_quiet ON message (conversation_id, quiet, id, role);
 
 CREATE INDEX message_turn ON message (turn_id) WHERE turn_id IS NOT NULL;
 
