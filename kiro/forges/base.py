@@ -103,6 +103,10 @@ class Adapter(ABC):
     def diff(self, target: Target) -> Iterator[bytes]:
         """Stream the pull request's changes as a unified diff."""
 
+    def diff_for(self, target: Target, path: str) -> Iterator[bytes]:
+        """A diff that has at least the files whose path contains `path`."""
+        return self.diff(target)
+
     def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
         """Names of checks that are red on the base branch, where a request or two can tell. Asked before a wake."""
         return frozenset()

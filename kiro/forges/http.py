@@ -1,10 +1,12 @@
 """HTTP for the adapters: limits on time and size, credentials that stay on their host, and uniform errors."""
 
 import errno
+import os
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
@@ -40,6 +42,7 @@ class Client:
     """A kept-alive session with one API. A forge subclasses it where its statuses or headers differ."""
 
     quota_window_secs = 3600
+    refusals: tuple[Failure, ...] = ("permission", "not_found")  # how a part is withheld from a good login
 
     def __init__(self, title: str, base_url: str, access: Access, login: Login, headers: Mapping[str, str] = {}):
         self.title = title
@@ -104,6 +107,26 @@ class Client:
     def stream(self, path: str, params: Mapping[str, str | int] = {}, accept: str = "*/*") -> Iterator[bytes]:
         with self._send("GET", self._url(path, params), {"Accept": accept}) as reply:
             yield from self._chunks(reply, MAX_STREAM_BYTES, STREAM_SECS)
+
+    def locate(self, path: str) -> str:
+        """Where a path redirects to, or its own address if it does not."""
+        url = self._url(path, {})
+        with self._send("GET", url, {}, follow=False) as reply:
+            self._body(reply)
+        return self._onward(url, reply) if reply.is_redirect else url
+
+    def unless_refused(self, read: Callable[[], T]) -> T | None:
+        """What a secondary read gives, or None if it is refused. That speaks of the login, not of the pull request."""
+        try:
+            return read()
+        except ForgeError as error:
+            if error.kind in self.refusals or error.status == 410:
+                return None
+            raise
+
+    def hidden(self, what: str) -> str:
+        whom = "to this login" if self.login.header() else "without a login"
+        return f"{self.title} does not show {what} {whom}. {self.login.help}"
 
     def decode(self, reply: requests.Response, body: bytes, shape: type[T]) -> T:
         try:
@@ -170,17 +193,21 @@ class Client:
         url = self.base_url + path if path.startswith("/") else path
         return f"{url}?{urlencode(params)}" if params else url
 
-    def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> requests.Response:
+    def _send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, follow: bool = True
+    ) -> requests.Response:
         if self.clock.now() < self.held_until:
             raise self._held()
         try:
-            return self._follow(method, url, headers, body)
+            return self._follow(method, url, headers, body, follow)
         except ForgeError as error:
             if error.kind != "authentication" or not self.login.renew():
                 raise
-        return self._follow(method, url, headers, body)
+        return self._follow(method, url, headers, body, follow)
 
-    def _follow(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> requests.Response:
+    def _follow(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, follow: bool
+    ) -> requests.Response:
         """Redirects are followed here, so that the credential is decided afresh for each hop."""
         for _ in range(_MAX_REDIRECTS + 1):
             origin = _origin(url)
@@ -200,20 +227,25 @@ class Client:
             except ForgeError:
                 reply.close()
                 raise
-            if not reply.is_redirect:
+            if not (follow and reply.is_redirect):
                 return reply
             reply.close()
-            url = urljoin(url, reply.headers["Location"])
-            if _origin(url)[0] not in ("https", self._origin[0]):
-                raise ForgeError("transient", f"{self.title} redirected to an address that is not https.")
+            url = self._onward(url, reply)
         raise ForgeError("transient", f"{self.title} redirected more than {_MAX_REDIRECTS} times.")
+
+    def _onward(self, url: str, reply: requests.Response) -> str:
+        with suppress(ValueError):
+            url = urljoin(url, reply.headers["Location"])
+            if _origin(url)[0] in ("https", self._origin[0]):
+                return url
+        raise ForgeError("transient", f"{self.title} redirected to an address that is not https.")
 
     def _once(
         self, method: str, url: str, origin: tuple[str, str], headers: Mapping[str, str], body: bytes | None
     ) -> requests.Response:
         try:
             if origin not in self._routes:  # reading proxy and CA variables costs more than the request does
-                self._routes[origin] = requests.Session().merge_environment_settings(url, {}, True, None, None)
+                self._routes[origin] = _route(url)
             request = requests.PreparedRequest()
             request.prepare_method(method)
             request.prepare_url(url, None)
@@ -256,6 +288,13 @@ class Client:
         else:
             text = f"The connection to {host} failed."
         return ForgeError("transient", text)
+
+
+def _route(url: str) -> Mapping[str, Any]:
+    route = dict(requests.Session().merge_environment_settings(url, {}, True, None, None))
+    if route["verify"] is True:  # requests ignores the variable that gh and glab read
+        route["verify"] = os.environ.get("SSL_CERT_FILE") or True
+    return route
 
 
 def _origin(url: str) -> tuple[str, str]:

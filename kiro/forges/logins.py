@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from kiro.forges.base import Access, ForgeError
 
 _TOOL_SECS = 20
+_SEEK_SECS = 3600
 
 
 class Login:
@@ -18,7 +19,8 @@ class Login:
             "A channel reads this forge anonymously: start the watch from the dashboard." if access.anonymous else help
         )
         self._read = (lambda: None) if access.anonymous else read
-        self._secrets = access.secrets
+        self._secrets, self._clock = access.secrets, access.clock
+        self._sought_at = float("-inf")
         self._lock = threading.Lock()
         self._known = False
         self._header: str | None = None
@@ -38,6 +40,10 @@ class Login:
 
     def renew(self) -> bool:
         """Read the login again. True if there is one to retry with."""
+        if self.header() is None:  # a part that needs a login is refused on every probe, which must not start a tool
+            if 0 <= self._clock.now() - self._sought_at < _SEEK_SECS:
+                return False
+            self._sought_at = self._clock.now()
         self.forget()
         return self.header() is not None
 

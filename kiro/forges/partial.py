@@ -3,31 +3,32 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from kiro.forges.base import ForgeError
-from kiro.forges.logins import Login
+from kiro.forges.http import Client
 
 T = TypeVar("T")
 
 
-def unless_refused(read: Callable[[], T]) -> T | None:
-    """What a secondary read gives, or None if it is not shown to this login. A missing scope can be a 401."""
-    try:
-        return read()
-    except ForgeError as error:
-        if error.kind in ("authentication", "permission", "not_found") or error.status == 410:
-            return None
-        raise
+class Unseen:
+    """The parts that one probe was refused, each as a sentence that says which login would show it."""
 
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.sentences: list[str] = []
 
-def hidden(what: str, title: str, login: Login) -> str:
-    return f"{title} does not show {what} to this login. {login.help}"
+    def shown(self, what: str, read: Callable[[], T]) -> T | None:
+        if (found := self._client.unless_refused(read)) is None:
+            self.add(what)
+        return found
+
+    def add(self, what: str) -> None:
+        self.sentences.append(self._client.hidden(what))
 
 
 class Viewer:
     """The id of the account behind a login, asked once for each credential."""
 
-    def __init__(self, login: Login, ask: Callable[[], str]) -> None:
-        self._login, self._ask = login, ask
+    def __init__(self, client: Client, ask: Callable[[], str]) -> None:
+        self._client, self._ask = client, ask
         self._known: tuple[str | None, str | None] = (None, None)  # the header, and whose it is
 
     def owns(self, author: str, marked: bool, opener: str) -> bool:
@@ -35,7 +36,7 @@ class Viewer:
 
         The marker alone is then enough too, or the agent's replies under some third login would wake it again.
         """
-        if (header := self._login.header()) != self._known[0]:
-            self._known = header, unless_refused(self._ask) if header else None
+        if (header := self._client.login.header()) != self._known[0]:
+            self._known = header, self._client.unless_refused(self._ask) if header else None
         viewer = self._known[1]
         return author == viewer if viewer else marked or (bool(author) and author == opener)

@@ -101,7 +101,7 @@ class FakeBitbucket(FakeForge):
             (f"{_PULL}/mergeability/checks", self._merge_checks),
             (f"{_PULL}/comments", self._comments),
             (f"{_PULL}/tasks", lambda pull: self.extras[pull.number].tasks),
-            (f"{_PULL}/conflicts", lambda pull: self._redirect(f"file-conflicts/{pull.head[:12]}..{_BASE_TIP[:12]}")),
+            (f"{_PULL}/conflicts", lambda pull: self._redirect(f"file-conflicts/{pull.head[:12]}..{_tip(pull)}")),
             (f"{_PULL}/diff", lambda pull: self._redirect(f"diff/{pull.head[:12]}..{_BASE_TIP[:12]}")),
             (rf"{_ROOT}/(file-conflicts|diff)/(\w+)\.\.\w+", self._comparison),
             (rf"{_ROOT}/commit/(\w+)/statuses", self._commit_statuses),
@@ -141,6 +141,7 @@ class FakeBitbucket(FakeForge):
             "title": pull.title,
             "author": account(OWNER),
             "draft": pull.draft,
+            "updated_on": stamp(max((task["id"] for task in extras.tasks), default=0)),
             "source": {"branch": {"name": pull.branch}, "commit": {"hash": pull.head[:12]}, "repository": repository},
             "destination": {
                 "branch": {"name": pull.base},
@@ -231,6 +232,11 @@ class FakeBitbucket(FakeForge):
 
     def _log(self, run_id):
         return Reply(status=307, headers={"Location": f"{self.log_store}/store/{run_id}"})
+
+
+def _tip(pull):
+    """A conflict on an unmoved head comes from a base that has moved."""
+    return "c0ffee" * 2 if pull.conflict else _BASE_TIP[:12]
 
 
 def _error(code, message):

@@ -230,6 +230,7 @@ class FakeGitLab(FakeForge):
             "title": pull.title,
             "state": "opened" if pull.state == "open" else pull.state,
             "draft": pull.draft,
+            "updated_at": iso(1.6e9 + max((vote.id for vote in pull.votes.values()), default=0)),
             "sha": pull.head,
             "source_branch": pull.branch,
             "target_branch": pull.base,

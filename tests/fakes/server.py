@@ -103,7 +103,7 @@ def _handler(fake):
                 body = json.dumps(body)
                 headers.setdefault("Content-Type", "application/json")
             body = body.encode() if isinstance(body, str) else body
-            if fake.etags and self.command == "GET" and status == 200:
+            if fake.etags and self.command == "GET" and status == 200 and not reply.truncate:
                 headers["ETag"] = f'W/"{hashlib.sha1(body + headers.get("Link", "").encode()).hexdigest()}"'
                 if self.headers.get("If-None-Match") == headers["ETag"]:
                     status, body = 304, b""

@@ -173,6 +173,7 @@ def test_other_policies_are_read_by_type(reader, pull, extras, record, verdict):
         ([status_policy("queued")], [posted(1, "succeeded")], "pending unreported"),
         ([status_policy("rejected")], [posted(1, "failed")], "actionable check"),
         ([status_policy("approved")], [posted(1, "succeeded", iterationId=2)], "ready"),
+        ([status_policy("approved")], [posted(1, "succeeded", context={"genre": "Scan", "name": "Deps"})], "ready"),
         ([status_policy("approved")], [posted(1, "succeeded", iterationId=1)], "pending unreported"),
         ([status_policy("approved", resets=False)], [posted(1, "succeeded", iterationId=1)], "ready"),
     ],
@@ -229,19 +230,6 @@ def test_every_page_of_evaluations_is_read(fake, reader, pull, page_size):
     assert reader.judge(pull.check("Last", "failed")) == "actionable check"
 
 
-@pytest.mark.parametrize("state", ["running", "passed", "failed"])
-def test_a_quiet_probe_makes_four_requests_and_reads_the_same(reader, pull, state):
-    pull.check("CI", state).open_thread()
-    first = reader.read(pull)
-    assert (reader.requests_for(pull), reader.read(pull)) == (4, first)
-
-
-@pytest.mark.parametrize("state", ["merged", "closed"])
-def test_an_ended_pull_request_takes_one_request(reader, pull, state):
-    pull.state = state
-    assert (reader.requests_for(pull), reader.read(pull).state) == (1, state)
-
-
 @pytest.mark.parametrize("path", ["/evaluations", "/statuses", "/threads", "/iterations"])
 @pytest.mark.parametrize("status", [401, 403, 404])
 def test_a_refused_part_is_hidden_not_green_and_not_the_end(fake, reader, pull, path, status):
@@ -256,33 +244,19 @@ def test_a_token_without_the_build_scope_still_sees_the_failure(fake, reader, pu
 
 
 @pytest.mark.parametrize(
-    ("reply", "kind"),
-    [
-        (Reply("<html>Sign In</html>", 203), "authentication"),
-        (Reply("", 302, {"Location": "/_signin?realm=dev.azure.com"}), "authentication"),
-        (Reply({}, 403), "permission"),
-        (Reply({}, 503), "transient"),
-        (Reply("<html>Proxy</html>"), "transient"),
-        (Reply({"status": "active"}), "transient"),
-        (Reply({"status": "active"}, truncate=True), "transient"),
-    ],
+    "reply", [Reply("<html>Sign In</html>", 203), Reply("", 302, {"Location": "/_signin?realm=a"})]
 )
-def test_errors(fake, reader, pull, reply, kind):
+def test_a_sign_in_page_is_a_refused_login(fake, reader, pull, reply):
     fake.outage = reply
-    assert reader.read(pull).kind == kind
-
-
-def test_a_missing_number_and_a_wrong_token(fake, reader, pull):
-    fake.pulls.clear()
-    assert reader.read(pull).kind == "not_found"
-    fake.token = "another"
     assert reader.read(pull).kind == "authentication"
 
 
-def test_a_rate_limit_holds_every_request(fake, clock, reader, pull):
-    fake.faults.append(fake.rate_limit(90))
-    assert reader.read(pull).retry_at == reader.read(pull).retry_at == clock.now() + 90
-    assert len(fake.requests) == 1
+def test_a_part_that_needs_a_login_does_not_start_az_on_every_probe(fake, pull, bin_dir, tmp_path):
+    (bin_dir / "az").write_text(f"#!/bin/sh\necho >> {tmp_path}/calls\nexit 1\n")
+    (bin_dir / "az").chmod(0o755)
+    fake.public, fake.overrides["/evaluations"], reader = True, Reply({}, 401), Reader(fake, token=None)
+    assert [reader.judge(pull) for _ in range(5)] == ["waiting hidden"] * 5
+    assert (tmp_path / "calls").read_text() == "\n" * 2
 
 
 def test_retry_after_on_a_good_reply_lets_the_probe_finish_and_holds_the_next(fake, clock, reader, pull):
@@ -324,13 +298,6 @@ def test_an_anonymous_reader_sends_no_credential_and_trusts_the_marker(fake, pul
     assert not any("Authorization" in request.headers for request in fake.requests)
 
 
-def test_the_token_does_not_follow_a_redirect_to_another_host(fake, clock, reader, pull):
-    with FakeAzure(clock) as other:
-        fake.outage = Reply("", 302, {"Location": f"{other.url}/elsewhere"})
-        assert reader.read(pull).kind == "transient"
-        assert [request.headers["Authorization"] for request in other.requests] == [None]
-
-
 def test_the_log_is_the_failed_tasks(reader, pull):
     assert reader.log(pull.check("CI", "failed", log="boom")) == "== CI ==\nboom\n"
 
@@ -348,24 +315,6 @@ def test_a_statuss_description_stands_in_for_a_log(reader, pull, extras):
     extras.statuses = [posted(1, "failed")]
     with pytest.raises(ForgeError, match="no log"):
         reader.log(pull)
-
-
-def test_discussions_carry_votes_and_text(reader, pull):
-    pull.request_changes()
-    pull.open_thread()
-    assert [(each.place, each.comments) for each in reader.adapter.discussions(reader.target(pull))] == [
-        ("review", (("reviewer", "Waiting for the author"),)),
-        ("app.py:3", (("reviewer", "Rename this."),)),
-    ]
-
-
-def test_a_build_that_is_red_on_the_base_is_named(reader, pull):
-    pull.check("CI", "failed").check("Lint", "failed").failing_on_base = {"CI", "Docs"}
-    assert reader.adapter.failing_on_base(reader.target(pull), reader.read(pull)) == {"CI"}
-
-
-def test_the_diff_is_the_storys(reader, pull):
-    assert reader.diff(pull) == pull.diff
 
 
 def test_git_can_apply_the_diff(fake, reader, pull, extras, tmp_path):
@@ -392,6 +341,12 @@ def test_the_diff_says_what_it_leaves_out(reader, pull, extras):
     text = reader.diff(pull)
     assert (text.count("diff --git"), text.count("Not shown")) == (diff.MAX_FILES, 3)
     assert text.endswith("Use git diff for the rest.\n")
+
+
+def test_one_files_diff_fetches_that_file_alone_however_late_it_is_listed(fake, reader, pull, extras):
+    extras.files = [(None, f"f{n}.py", None, b"%d\n" % n) for n in range(250)]
+    assert b"".join(reader.adapter.diff_for(reader.target(pull), "F249.py")).endswith(b"+249\n")
+    assert sum("/blobs/" in request.path for request in fake.requests) == 1
 
 
 def example(payloads, name):

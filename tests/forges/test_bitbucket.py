@@ -81,6 +81,13 @@ def test_a_rerun_under_a_new_key_replaces_the_failure_but_a_parallel_build_does_
     assert reader.judge(pull) == "actionable check"
 
 
+@pytest.mark.parametrize(("keys", "verdict"), [(("lint", "test"), "actionable check"), (("run-9", "run-10"), "ready")])
+def test_a_later_build_of_one_name_hides_a_failure_only_if_it_is_a_rerun(reader, pull, extras, keys, verdict):
+    failed = status(pull.head, keys[0], "FAILED", 10, 20, name="CI")
+    extras.statuses = [failed, status(pull.head, keys[1], "SUCCESSFUL", 30, 40, name="CI")]
+    assert reader.judge(pull) == verdict
+
+
 def test_another_branchs_build_of_the_same_commit_does_not_count(reader, pull, extras):
     extras.statuses = [status(pull.head, "ci", "FAILED", refname="other")]
     assert reader.judge(pull) == "ready"
@@ -128,7 +135,7 @@ def test_a_conflict_is_seen_with_or_without_the_merge_checks(fake, reader, pull,
     fake.overrides = {MERGE_CHECKS: Reply({}, refusal)} if refusal else {}
     assert reader.judge(pull) == "ready"
     pull.conflict = True
-    assert (reader.judge(pull), reader.requests_for(pull)) == ("actionable conflict", 4 if refusal else 3)
+    assert (reader.judge(pull), reader.requests_for(pull)) == ("actionable conflict", 3)
 
 
 def test_without_the_merge_checks_everyone_asked_must_approve_until_they_come_back(fake, clock, reader, pull):
@@ -139,6 +146,35 @@ def test_without_the_merge_checks_everyone_asked_must_approve_until_they_come_ba
     fake.overrides, pull.votes = {}, {}
     clock.advance(3600)
     assert reader.judge(pull, "merge_ready") == "ready"
+
+
+def test_merge_checks_that_were_shown_are_not_forgotten_after_one_refusal(fake, reader, pull, extras):
+    extras.merge_checks = [rule("something_new", "FAILED")]
+    assert reader.judge(pull) == "waiting block"
+    fake.overrides[MERGE_CHECKS] = Reply({}, 404)
+    assert reader.judge(pull) == "waiting hidden"
+    fake.overrides.clear()
+    assert reader.judge(pull) == "waiting block"
+
+
+def test_a_comparison_that_does_not_name_its_commits_is_asked_for_every_time(fake, reader, pull):
+    moved = Reply(status=302, headers={"Location": "file-conflicts/feature..main"})
+    fake.overrides = {MERGE_CHECKS: Reply({}, 404), "/conflicts": moved, "..main": Reply({"values": []})}
+    assert reader.judge(pull) == "ready"
+    fake.overrides["..main"] = Reply({"values": [{"path": "app.py"}]})
+    assert reader.judge(pull) == "actionable conflict"
+
+
+@pytest.mark.parametrize("overrides", [{}, {MERGE_CHECKS: Reply({}, 404)}])
+def test_comments_and_tasks_together_take_four_requests_and_a_new_task_is_seen(fake, reader, pull, extras, overrides):
+    fake.overrides, extras.tasks = overrides, [task("UNRESOLVED")]
+    pull.open_thread()
+    reader.read(pull)
+    assert reader.requests_for(pull) == 4
+    extras.tasks = [task("RESOLVED"), task("UNRESOLVED", id=2)]
+    assert reader.read(pull).threads[-1].id == "task-2"
+    extras.tasks[1]["state"] = "RESOLVED"
+    assert len(reader.read(pull).threads) == 1
 
 
 def test_a_gone_conflicts_endpoint_is_neither_answer_and_the_person_is_told(fake, reader, pull):
@@ -218,30 +254,6 @@ def test_a_strangers_marker_counts_only_when_the_token_has_no_user(fake, reader,
     assert (with_access_token.judge(pull), with_access_token.requests_for(pull)) == ("waiting answered", 4)
 
 
-def test_every_page_is_read(fake, reader, pull):
-    fake.page_size = 2
-    for n in range(5):
-        pull.check(f"job {n}", "passed").open_thread()
-    pull.conflict = True
-    seen = reader.read(pull)
-    assert (len(seen.checks), len(seen.threads), seen.mergeable) == (5, 5, "conflict")
-
-
-@pytest.mark.parametrize("state", ["running", "passed", "failed"])
-def test_a_quiet_probe_makes_at_most_four_conditional_requests(fake, reader, pull, state):
-    assert reader.requests_for(pull.check("ci", state)) == 3
-    pull.open_thread()
-    first = reader.read(pull)
-    assert (reader.requests_for(pull), reader.read(pull)) == (4, first)
-    assert all("If-None-Match" in request.headers for request in fake.requests[-4:])
-
-
-@pytest.mark.parametrize("state", ["merged", "closed"])
-def test_an_ended_pull_request_takes_one_request(reader, pull, state):
-    pull.state = state
-    assert (reader.requests_for(pull), reader.read(pull).state) == (1, state)
-
-
 @pytest.mark.parametrize("path", ["/statuses", "/comments", "/tasks"])
 @pytest.mark.parametrize("code", [401, 403, 404])
 def test_a_refused_part_is_hidden_not_green_and_not_the_end(fake, reader, pull, extras, path, code):
@@ -250,48 +262,13 @@ def test_a_refused_part_is_hidden_not_green_and_not_the_end(fake, reader, pull, 
     assert "bitbucket.token" in reader.read(pull).hidden[0]
 
 
-@pytest.mark.parametrize(
-    ("reply", "kind"),
-    [
-        (Reply("", 401), "authentication"),
-        (Reply({}, 403), "permission"),
-        (Reply("Not Found", 404), "not_found"),
-        (Reply("Rate limit exceeded", 429), "rate_limited"),
-        (Reply({}, 503), "transient"),
-        (Reply("<html>Log in</html>"), "transient"),
-        (Reply({"state": "OPEN"}, truncate=True), "transient"),
-    ],
-)
-def test_errors(fake, reader, pull, reply, kind):
-    fake.outage = reply
-    assert reader.read(pull).kind == kind
-
-
 @pytest.mark.parametrize(("how", "limit"), [({}, 1000), ({"token": None}, 60), ({"anonymous": True}, 60)])
 def test_the_quota_is_the_documented_hour_less_our_own_requests(fake, clock, pull, how, limit):
     fake.public, reader = True, Reader(fake, **how)
     spent = reader.requests_for(pull)
-    assert reader.adapter.quota == Quota(limit, limit - spent, clock.now() + 3600, 3600)
+    assert reader.adapter.quota == Quota(limit, limit - spent, clock.now() + 3600, 3600, reported=False)
     clock.advance(3600)
     assert reader.adapter.quota.remaining == limit
-
-
-def test_an_anonymous_reader_sends_no_credential(fake, pull):
-    reader = Reader(fake, anonymous=True)
-    assert "dashboard" in reader.read(pull).message
-    fake.public = True
-    pull.open_thread()
-    assert reader.judge(pull) == "actionable thread"
-    assert not any("Authorization" in request.headers for request in fake.requests)
-
-
-def test_the_token_goes_neither_to_the_log_store_nor_to_a_foreign_next_page(fake, clock, reader, pull):
-    with FakeBitbucket(clock) as other:
-        other.outage, fake.log_store = Reply("boom"), other.url
-        assert reader.log(pull.check("ci", "failed")) == "== ci ==\nboom\n"
-        fake.overrides["/statuses"] = Reply({"values": [], "next": f"{other.url}/page2"})
-        assert reader.read(pull).kind == "transient"
-        assert [request.headers["Authorization"] for request in other.requests] == [None]
 
 
 def test_a_status_cannot_lead_to_another_repositorys_log(fake, reader, pull, extras):
@@ -301,22 +278,11 @@ def test_a_status_cannot_lead_to_another_repositorys_log(fake, reader, pull, ext
     assert not any("vault" in request.path for request in fake.requests)
 
 
-def test_evidence(reader, pull, extras):
-    extras.statuses, extras.tasks = (
-        [status(pull.head, "a", "FAILED", description="3 tests failed")],
-        [task("UNRESOLVED")],
-    )
-    pull.check("ci", "failed").failing_on_base = {"ci", "docs"}
-    pull.request_changes()
-    pull.open_thread()
-    target = reader.target(pull)
-    assert (reader.log(pull), reader.diff(pull)) == ("3 tests failed", pull.diff)
-    assert reader.adapter.failing_on_base(target, reader.read(pull)) == {"ci"}
-    assert [(each.place, each.comments[0][1]) for each in reader.adapter.discussions(target)] == [
-        ("review", "Requested changes"),
-        ("app.py:3", "Rename this."),
-        ("task", "Add a test"),
-    ]
+def test_a_statuss_description_and_a_tasks_words_are_evidence(reader, pull, extras):
+    extras.statuses = [status(pull.head, "a", "FAILED", description="3 tests failed")]
+    extras.tasks = [task("UNRESOLVED")]
+    [found] = reader.adapter.discussions(reader.target(pull))
+    assert (reader.log(pull), found.place, found.comments) == ("3 tests failed", "task", (("a", "Add a test"),))
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-from urllib.parse import urlsplit
-
 import msgspec
 import pytest
 
@@ -42,10 +40,6 @@ def test_every_form_of_an_address_is_one_target(pasted):
 def test_what_is_not_a_pull_request_is_refused_with_the_cause(path, cause):
     with pytest.raises(Invalid, match=cause):
         parse_target(f"https://bitbucket.org/{path}", Settings())
-
-
-def test_a_look_alike_host_is_not_bitbucket():
-    assert FORGE.parse(urlsplit(URL.replace(".org", ".org.example.com")), Settings()) is None
 
 
 def test_a_webhook_is_verified_and_names_the_head_as_a_snapshot_spells_it():

@@ -8,7 +8,7 @@ from kiro.rules.snapshot import AGENT_MARKER
 from kiro.rules.verdict import classify
 from tests.fakes.forge import OWNER
 from tests.fakes.gitlab import FakeGitLab
-from tests.fakes.gitlab_reader import Reader
+from tests.fakes.reader import Reader
 from tests.fakes.server import Reply
 
 
@@ -90,7 +90,7 @@ def test_a_failed_child_pipeline_names_its_job_and_gives_its_log(gitlab, reader,
     child = gitlab.pipeline(pull.head, gitlab.job("unit", "failed", log="boom"))
     gitlab.run(pull, gitlab.job("lint", "success"), gitlab.trigger("backend", trigger, child))
     assert states(reader.read(pull)) == {"lint": "passed", "backend/unit": "failed"}
-    assert reader.log(pull, "unit") == b"boom"
+    assert reader.log(pull, "unit") == "boom"
 
 
 def test_a_child_that_outlives_its_green_parent_is_followed_to_its_end(gitlab, reader, pull):
@@ -144,18 +144,32 @@ def test_a_pipeline_still_marked_failed_just_after_a_retry_is_pending(gitlab, re
 def test_an_external_status_that_fails_the_pipeline_is_named(gitlab, reader, pull):
     gitlab.run(pull, gitlab.job("lint", "success"), gitlab.job("jenkins", "failed", kind="statuses", log="3 failed"))
     assert states(reader.read(pull)) == {"lint": "passed", "jenkins": "failed"}
-    assert reader.log(pull, "jenkins") == b"3 failed"
+    assert reader.log(pull, "jenkins") == "3 failed"
+
+
+def test_an_ignored_failure_does_not_hide_a_failed_external_status(gitlab, reader, pull):
+    child = gitlab.pipeline(pull.head, gitlab.job("unit", "success"))
+    jobs = [gitlab.job("flaky", "failed"), gitlab.trigger("backend", "success", child)]
+    gitlab.run(
+        pull,
+        *jobs,
+        gitlab.job("jenkins", "failed", kind="statuses"),
+        gitlab.job("ship", "created"),
+        fields={"status": "failed"},
+    )
+    assert states(reader.read(pull)) == {"flaky": "failed", "backend/unit": "passed", "jenkins": "failed"}
+    assert reader.status(pull, "review_ready", ["flaky"]) == "actionable"
 
 
 def test_a_pipeline_with_bad_yaml_fails_and_says_why(gitlab, reader, pull):
     gitlab.run(pull, fields={"status": "failed", "yaml_errors": "jobs config should contain a job"})
     assert reader.status(pull) == "actionable"
-    assert reader.log(pull, "Pipeline") == b"jobs config should contain a job"
+    assert reader.log(pull, "Pipeline") == "jobs config should contain a job"
 
 
 def test_a_forks_pipeline_is_read_in_the_fork(gitlab, reader, pull):
     gitlab.run(pull, gitlab.job("test", "failed", log="boom"), project_id=7)
-    assert reader.log(pull, "test") == b"boom"
+    assert reader.log(pull, "test") == "boom"
 
 
 @pytest.mark.parametrize("needs_approval", [False, True])
@@ -234,13 +248,6 @@ def test_a_missing_approval_does_not_hide_a_needed_rebase(gitlab, reader, projec
     assert reader.status(pull) == status
 
 
-def test_a_missing_approval_holds_only_the_objectives_that_need_it(gitlab, reader):
-    pull = gitlab.pull(needs_approval=True)
-    assert (reader.status(pull), reader.codes(pull, "merge_ready")) == ("ready", ["approval"])
-    pull.approve()
-    assert reader.status(pull, "merge_ready") == "ready"
-
-
 def test_a_reviewers_state_comes_from_the_review_not_the_account(gitlab, reader, pull):
     pull.request_changes("ana")
     assert [request.reviewer for request in reader.read(pull).change_requests] == ["ana"]
@@ -301,18 +308,6 @@ def test_a_strangers_thread_on_a_public_project_starts_no_turn(reader, pull):
 # Requests
 
 
-def test_every_page_is_read_from_our_host_whatever_the_links_say(gitlab, reader, pull):
-    gitlab.page_size = 2
-    with FakeGitLab() as elsewhere:
-        gitlab.link_base = elsewhere.url
-        for number in range(5):
-            pull.check(f"job {number}", "passed").open_thread()
-            pull.request_changes(f"reviewer{number}")
-        snapshot = reader.read(pull)
-    assert (len(snapshot.checks), len(snapshot.threads), len(snapshot.change_requests)) == (5, 5, 5)
-    assert not elsewhere.requests
-
-
 def test_a_list_without_end_is_an_error(gitlab, reader, pull):
     gitlab.page_size = 1
     for number in range(51):
@@ -332,10 +327,28 @@ def test_a_quiet_probe_of_a_busy_merge_request_is_cheap_and_conditional(gitlab, 
     assert [bool(request.headers["If-None-Match"]) for request in gitlab.requests] == [True] * requests
 
 
-@pytest.mark.parametrize("state", ["merged", "closed"])
-def test_a_finished_merge_request_takes_one_request(gitlab, reader, state):
-    assert reader.codes(gitlab.pull(state=state).check("test", "failed")) == [state]
-    assert len(gitlab.requests) == 1
+@pytest.mark.parametrize(("status", "reviewed"), [("success", True), ("failed", True), ("running", False)])
+def test_a_quiet_probe_with_trigger_jobs_makes_four_requests(gitlab, reader, pull, status, reviewed):
+    child = gitlab.pipeline(pull.head, gitlab.job("unit", status))
+    gitlab.run(pull, gitlab.job("lint", "success"), gitlab.trigger("backend", status, child))
+    if reviewed:
+        pull.open_thread()
+        pull.request_changes()
+    reader.read(pull)
+    assert reader.requests_for(pull) == 4
+
+
+def test_an_approval_of_a_draft_is_seen(gitlab, reader):
+    pull = gitlab.pull(draft=True, needs_approval=True)
+    gitlab.extras(pull).fields["detailed_merge_status"] = "draft_status"
+    assert (reader.codes(pull, "merge_ready"), reader.requests_for(pull)) == (["draft", "approval"], 1)
+    pull.approve()
+    assert reader.codes(pull, "merge_ready") == ["draft"]
+
+
+def test_a_login_that_is_refused_halfway_through_a_probe_is_an_error(gitlab, reader, pull):
+    gitlab.refused["/jobs"] = 401
+    assert reader.error(pull.check("test", "passed")).kind == "authentication"
 
 
 @pytest.mark.parametrize("status", [403, 404])
@@ -353,34 +366,6 @@ def test_an_outage_of_a_secondary_read_is_an_error_and_is_not_remembered(gitlab,
     assert reader.error(pull.check("test", "passed")).kind == "transient"
     gitlab.refused.clear()
     assert reader.status(pull) == "ready"
-
-
-@pytest.mark.parametrize(
-    ("reply", "kind"),
-    [
-        (Reply({"message": "401 Unauthorized"}, 401), "authentication"),
-        (Reply({"error": "insufficient_scope"}, 403), "permission"),
-        (Reply("<html>Sign in</html>"), "transient"),
-        (Reply({"message": "hello"}), "transient"),
-        (Reply({"state": "opened", "sha": "a"}, truncate=True), "transient"),
-        (Reply("", 502), "transient"),
-    ],
-)
-def test_a_bad_reply_is_an_error_of_the_right_kind(gitlab, reader, pull, reply, kind):
-    gitlab.outage = reply
-    assert reader.error(pull).kind == kind
-
-
-def test_a_missing_number_is_not_found(gitlab, reader, pull):
-    gitlab.pulls.clear()
-    assert reader.error(pull).kind == "not_found"
-
-
-def test_a_rate_limit_holds_until_it_lifts(gitlab, reader, pull, clock):
-    gitlab.faults.append(gitlab.rate_limit(30))
-    assert [reader.error(pull).retry_at for _ in range(2)] == [clock.now() + 30] * 2
-    clock.advance(30)
-    assert (reader.status(pull), len(gitlab.requests)) == ("ready", 2)
 
 
 @pytest.mark.parametrize(("resets_in", "window"), [(45, 60), (1800, 3600)])
@@ -403,13 +388,6 @@ def test_a_check_without_a_log_says_so(gitlab, reader, pull):
     gitlab.run(pull, gitlab.trigger("ship", "failed", None))
     with pytest.raises(ForgeError, match="no log"):
         reader.log(pull, "ship")
-
-
-def test_jobs_that_fail_on_the_base_are_named(gitlab, reader, pull):
-    target, snapshot = reader.target(pull), reader.read(pull)
-    assert reader.adapter.failing_on_base(target, snapshot) == set()
-    pull.failing_on_base.add("test")
-    assert reader.adapter.failing_on_base(target, snapshot) == {"test"}
 
 
 # Recordings

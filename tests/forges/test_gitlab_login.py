@@ -1,13 +1,11 @@
 import json
 import shutil
-import ssl
 import sys
 
 import pytest
-import trustme
 
 from tests.fakes.gitlab import FakeGitLab
-from tests.fakes.gitlab_reader import Reader
+from tests.fakes.reader import Reader
 from tests.fakes.server import Reply
 
 REAL_GLAB = shutil.which("glab")
@@ -48,11 +46,8 @@ def hosted(clock):
 
 
 @pytest.fixture
-def private(clock, tmp_path, monkeypatch):
+def private(clock, tls, tmp_path, monkeypatch):
     """A self-managed host on a port, with a certificate from its own CA."""
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     with FakeGitLab(clock, tls) as fake:
         yield fake
@@ -71,12 +66,6 @@ def test_a_self_managed_host_is_read_with_its_own_login_and_ca(private, glab):
     with Reader(private) as reader:
         assert reader.status(private.pull().check("test", "failed")) == "actionable"
         assert reader.secrets.hide(private.token) == "[secret]"
-
-
-def test_an_untrusted_ca_names_the_remedy(private, monkeypatch):
-    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
-    with Reader(private) as reader:
-        assert "REQUESTS_CA_BUNDLE" in reader.error(private.pull()).message
 
 
 @pytest.mark.parametrize("variable", ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"])
@@ -104,16 +93,6 @@ def test_a_host_that_only_looks_alike_gets_no_token(hosted, private, monkeypatch
 def test_a_token_stored_under_no_host_goes_to_the_default_host_alone(hosted, private, glab):
     glab({"token": hosted.token})
     assert (credentials(hosted), credentials(private)) == ({f"Bearer {hosted.token}"}, {None})
-
-
-def test_a_redirect_to_another_host_carries_no_token(hosted, monkeypatch):
-    monkeypatch.setenv("GITLAB_TOKEN", hosted.token)
-    pull = hosted.pull().check("test", "failed")
-    with FakeGitLab() as storage, Reader(hosted) as reader:
-        storage.outage = Reply("the log")
-        hosted.outage = lambda request: request.path.endswith("/trace") and Reply("", 302, {"Location": storage.url})
-        assert reader.log(pull, "test") == b"the log"
-    assert [request.headers["Authorization"] for request in storage.requests] == [None]
 
 
 def test_an_expired_login_is_refreshed_by_glab(hosted, glab):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import TypeVar
 
 from kiro.forges.azure import diff, reading, urls
 from kiro.forges.azure.client import AzureClient, api
@@ -21,15 +20,13 @@ from kiro.forges.azure.replies import (
 )
 from kiro.forges.base import Access, Adapter, Discussion, ForgeError
 from kiro.forges.http import MAX_PAGES
-from kiro.forges.partial import Viewer, hidden, unless_refused
+from kiro.forges.partial import Unseen, Viewer
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Target
 
 _PAGE = 100
 _MAX_LOGS = 5
 _UNITS_A_PROBE = 0.2  # an estimate: Microsoft does not say what a request costs in throughput units
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -56,32 +53,26 @@ class AzureAdapter(Adapter):
         pull = self._pull(target)
         if (outline := reading.outline(pull)).state != "open":
             return outline
-        unseen: list[str] = []
-
-        def shown(what: str, read: Callable[[], list[T]]) -> list[T]:
-            if (found := unless_refused(read)) is None:
-                unseen.append(hidden(what, self.client.title, self.client.login))
-            return found or []
-
-        evaluations = shown("policies and builds", lambda: self._evaluations(target, pull))
-        statuses = shown("statuses", lambda: self.client.get(api(f"{_path(target)}/statuses"), Listing[Status]).value)
-        talks = shown("threads", lambda: self._talks(target))
+        unseen = Unseen(self.client)
+        evaluations = unseen.shown("policies and builds", lambda: self._evaluations(target, pull)) or []
+        statuses = unseen.shown("statuses", lambda: self._statuses(target)) or []
+        talks = unseen.shown("threads", lambda: self._talks(target)) or []
 
         # The list of pushes is the firm word on the head, but a fifth request: read it on any sign of a push.
         memory, push = self._memory(target), reading.last_push(talks)
         built = {each.context.last_merge_source_commit_id for each in evaluations if each.context}
         posted = {status.iteration_id for status in statuses}
         signs = (pull.tried_head, pull.merge_status, pull.target_ref_name, push, built, posted)
-        if memory.head and memory.head[0] == signs and not unseen:
+        if memory.head and memory.head[0] == signs and not unseen.sentences:
             head = memory.head[1]
         else:
-            iterations = shown("pushes", lambda: self._iterations(target)) if pull.supports_iterations else []
-            head = reading.head_of(pull, iterations, push[1])
+            iterations = unseen.shown("pushes", lambda: self._iterations(target)) if pull.supports_iterations else []
+            head = reading.head_of(pull, iterations or [], push[1])
             memory.head = (signs, head) if head.iteration and head.commit == pull.tried_head else None
 
         policies = Policies(target, pull, head, self._cancelled(target, evaluations))
         policies.read(evaluations, statuses)
-        return reading.snapshot(policies, talks, unseen, self._viewer(target).owns)
+        return reading.snapshot(policies, talks, unseen.sentences, self._viewer(target).owns)
 
     def log(self, target: Target, check: Check) -> Iterator[bytes]:
         kind, _, rest = check.ref.partition(":")
@@ -96,8 +87,12 @@ class AzureAdapter(Adapter):
         return reading.discussions(target, self._pull(target), self._talks(target))
 
     def diff(self, target: Target) -> Iterator[bytes]:
+        return self.diff_for(target, "")
+
+    def diff_for(self, target: Target, path: str) -> Iterator[bytes]:
         if newest := max((each.id for each in self._iterations(target)), default=None):
-            yield from diff.unified(self.client, urls.repository_path(target), f"{_path(target)}/iterations/{newest}")
+            iteration = f"{_path(target)}/iterations/{newest}"
+            yield from diff.unified(self.client, urls.repository_path(target), iteration, path)
 
     def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
         failed = [
@@ -114,12 +109,15 @@ class AzureAdapter(Adapter):
             "queryOrder": "finishTimeDescending",
             "maxBuildsPerDefinition": 1,
         }
-        builds = unless_refused(lambda: self.client.get(api(_builds(target), params), Listing[Build]).value)
+        builds = self.client.unless_refused(lambda: self.client.get(api(_builds(target), params), Listing[Build]).value)
         red = {str(build.definition.id) for build in builds or () if build.result == "failed"}
         return frozenset(name for definition, name in failed if definition in red)
 
     def _pull(self, target: Target) -> PullRequest:
         return self.client.get(api(_path(target)), PullRequest)
+
+    def _statuses(self, target: Target) -> list[Status]:
+        return self.client.get(api(f"{_path(target)}/statuses"), Listing[Status]).value
 
     def _talks(self, target: Target) -> list[Talk]:
         return self.client.get(api(f"{_path(target)}/threads"), Listing[Talk]).value
@@ -149,7 +147,7 @@ class AzureAdapter(Adapter):
         results = memory.results = {each: result for each, result in memory.results.items() if each in rejected}
         for build_id in rejected:
             if build_id not in results:
-                build = unless_refused(partial(self._build, target, build_id))
+                build = self.client.unless_refused(partial(self._build, target, build_id))
                 results[build_id] = build.result if build else None
         return {build_id for build_id in rejected if results[build_id] == "canceled"}
 
@@ -157,9 +155,7 @@ class AzureAdapter(Adapter):
         org = target.project.partition("/")[0]
         if org not in self._viewers:
             path = api(f"/{org}/_apis/connectionData", version="7.1-preview.1")
-            self._viewers[org] = Viewer(
-                self.client.login, lambda: self.client.get(path, Connection).authenticated_user.id
-            )
+            self._viewers[org] = Viewer(self.client, lambda: self.client.get(path, Connection).authenticated_user.id)
         return self._viewers[org]
 
     def _build_log(self, target: Target, build_id: int) -> Iterator[bytes]:

@@ -36,6 +36,7 @@ def _authorization(access: Access) -> str | None:
 
 class AzureClient(Client):
     quota_window_secs = 300
+    refusals = (*Client.refusals, "authentication")  # a missing scope is a 401
 
     def __init__(self, access: Access) -> None:
         login = Login(access, lambda: _authorization(access), FORGE.login_help)

@@ -3,30 +3,41 @@
 import difflib
 import io
 from collections.abc import Iterator
+from itertools import islice
 from urllib.parse import quote
 
 from kiro.forges.azure.client import AzureClient, api
 from kiro.forges.azure.replies import Change, Changes
 from kiro.forges.base import ForgeError
+from kiro.forges.http import MAX_PAGES
 
 MAX_FILES = 100
 MAX_FILE_BYTES = 500_000
 MAX_FILE_LINES = 5000  # comparing takes time that grows with the square of this
 
 
-def unified(client: AzureClient, repository: str, iteration: str) -> Iterator[bytes]:
-    """Files are fetched as the diff is read, so a reader that stops early spares the rest."""
+def unified(client: AzureClient, repository: str, iteration: str, path: str) -> Iterator[bytes]:
+    """Each file costs two requests, so only those whose path contains `path` are fetched, and as the diff is read."""
+    wanted = (
+        change
+        for change in _changes(client, iteration)
+        if not change.item.is_folder
+        and path.lower() in f"a{change.original_path or ''} b{change.item.path or ''}".lower()
+    )
+    for change in islice(wanted, MAX_FILES):
+        yield _file(client, repository, change)
+    if next(wanted, None):
+        yield f"Only the first {MAX_FILES} files are shown. Use git diff for the rest.\n".encode()
+
+
+def _changes(client: AzureClient, iteration: str) -> Iterator[Change]:
     skip = 0
-    while skip < MAX_FILES:
-        params = {"$compareTo": 0, "$top": MAX_FILES - skip, "$skip": skip}
-        page = client.get(api(f"{iteration}/changes", params), Changes)
-        for change in page.change_entries:
-            if not change.item.is_folder:
-                yield _file(client, repository, change)
+    for _ in range(MAX_PAGES):
+        page = client.get(api(f"{iteration}/changes", {"$compareTo": 0, "$top": 1000, "$skip": skip}), Changes)
+        yield from page.change_entries
         if page.next_skip <= skip:
             return
         skip = page.next_skip
-    yield f"Only the first {MAX_FILES} files are shown. Use git diff for the rest.\n".encode()
 
 
 def _file(client: AzureClient, repository: str, change: Change) -> bytes:

@@ -59,7 +59,7 @@ class Policies:
 
     def read(self, evaluations: Sequence[Evaluation], statuses: Sequence[Status]) -> None:
         posted = {
-            (status.context.genre or "", status.context.name): status
+            _key(status.context.genre, status.context.name): status
             for status in sorted(statuses, key=lambda status: status.id)
             if self._is_current(status)
         }
@@ -73,7 +73,7 @@ class Policies:
             elif not policy.is_blocking or evaluation.status == "notApplicable":
                 continue
             elif policy.type.id == STATUS:
-                key = (policy.settings.status_genre or "", policy.settings.status_name or "")
+                key = _key(policy.settings.status_genre, policy.settings.status_name)
                 required.add(key)
                 self._required_status(evaluation, key, posted.get(key))
             elif evaluation.status != "approved":
@@ -160,6 +160,11 @@ def rejected_builds(evaluations: Sequence[Evaluation]) -> list[int]:
         for each in evaluations
         if each.status == "rejected" and each.context and each.context.build_id
     ]
+
+
+def _key(genre: str | None, name: str | None) -> tuple[str, str]:
+    """A policy's names are typed by a person, and need not have the case of the status that satisfies it."""
+    return (genre or "").lower(), (name or "").lower()
 
 
 def _posted_check(status: Status, required: bool) -> Check:

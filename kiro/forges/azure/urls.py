@@ -1,7 +1,7 @@
 """Azure DevOps addresses: from what people paste to a Target, and from a Target to its pages."""
 
 import re
-from urllib.parse import SplitResult, quote, unquote
+from urllib.parse import SplitResult, quote, unquote_to_bytes
 
 from kiro.errors import Invalid
 from kiro.rules.specs import Target
@@ -34,7 +34,7 @@ def parse(url: SplitResult, settings: Settings) -> Target | None:
             "That Azure DevOps address is not a pull request's, which looks like "
             f"https://{HOST}/ORG/PROJECT/_git/REPO/pullrequest/123. For anything else, use a goal loop.",
         )
-    org, project, repo = found["org"], unquote(found["project"] or found["repo"]), unquote(found["repo"])
+    org, project, repo = map(_decoded, (found["org"], found["project"] or found["repo"], found["repo"]))
     if not (_ORG.fullmatch(org) and _is_name(project) and _is_name(repo)):
         raise Invalid.field("target", "That address has a name that Azure DevOps does not allow. Copy it again.")
     if len(found["number"]) > 10 or not 0 < (number := int(found["number"])) < 2**31:
@@ -58,6 +58,11 @@ def build_url(target: Target, build_id: int) -> str:
 
 def thread_url(target: Target, thread_id: int) -> str:
     return f"{target.url}?discussionId={thread_id}"
+
+
+def _decoded(name: str) -> str:
+    """Names have no case. Beyond ASCII it is kept, since Azure DevOps' rules for it need not be Python's."""
+    return unquote_to_bytes(name).lower().decode(errors="replace")
 
 
 def _is_name(name: str) -> bool:

@@ -1,8 +1,9 @@
 """Reads pull requests from Bitbucket Cloud."""
 
-from collections.abc import Callable, Iterator
-from typing import Literal, TypeVar
-from urllib.parse import quote
+import re
+from collections.abc import Iterator
+from typing import Literal
+from urllib.parse import quote, unquote, urlsplit
 
 from msgspec.structs import replace
 
@@ -23,16 +24,17 @@ from kiro.forges.bitbucket.replies import (
     Task,
 )
 from kiro.forges.bitbucket.urls import revision
-from kiro.forges.partial import Viewer, hidden, unless_refused
+from kiro.forges.memory import Memory
+from kiro.forges.partial import Unseen, Viewer
 from kiro.rules.snapshot import ChangeRequest, Check, Snapshot
 from kiro.rules.specs import Target
 
 _ENDED: dict[str, Literal["merged", "closed"]] = {"MERGED": "merged", "DECLINED": "closed", "SUPERSEDED": "closed"}
 _REQUESTS_A_PROBE = 4
 _ASK_AGAIN_SECS = 3600
+_TASKS_SECS = 900
 _MAX_LOGS = 5
-
-T = TypeVar("T")
+_TWO_COMMITS = re.compile(r"[/:][0-9a-f]{12,40}(?:\.\.|\r)[0-9a-f]{12,40}$")
 
 
 class BitbucketAdapter(Adapter):
@@ -40,8 +42,10 @@ class BitbucketAdapter(Adapter):
 
     def __init__(self, access: Access) -> None:
         self.client = BitbucketClient(access)
-        self._viewer = Viewer(self.client.login, lambda: self.client.get("/user", Account).uuid)
-        self._no_merge_checks_until: dict[str, float] = {}  # by repository
+        self._viewer = Viewer(self.client, lambda: self.client.get("/user", Account).uuid)
+        self._has_merge_checks = Memory[bool](access.clock, _ASK_AGAIN_SECS)  # by repository
+        self._comparisons = Memory[Mergeable](access.clock, _ASK_AGAIN_SECS)
+        self._open_tasks = Memory[list[Task]](access.clock, _TASKS_SECS)
 
     @property
     def quota(self) -> Quota:
@@ -80,7 +84,7 @@ class BitbucketAdapter(Adapter):
     def discussions(self, target: Target) -> list[Discussion]:
         pull = self.client.get(_path(target), PullRequest)
         talks = reviews.open_threads(target, self._notes(target, pull))
-        talks += reviews.open_tasks(target, unless_refused(lambda: self._tasks(target, pull)) or [])
+        talks += reviews.open_tasks(target, self.client.unless_refused(lambda: self._tasks(target, pull)) or [])
         return [
             *(Discussion("review", target.url, ((name, "Requested changes"),)) for name in reviews.objectors(pull)),
             *(talk.discussion() for talk in talks),
@@ -96,25 +100,18 @@ class BitbucketAdapter(Adapter):
             return builds(self._commit_statuses(target, tip), tip, snapshot.base)
 
         failed = {check.name for check in snapshot.checks if check.state == "failed"}
-        on_base = unless_refused(read) if failed else None
+        on_base = self.client.unless_refused(read) if failed else None
         return frozenset(check.name for check in on_base or () if check.state == "failed" and check.name in failed)
 
     def _read_open(self, target: Target, pull: PullRequest, outline: Snapshot) -> Snapshot:
-        unseen: list[str] = []
-
-        def shown(what: str, read: Callable[[], T]) -> T | None:
-            if (found := unless_refused(read)) is None:
-                unseen.append(hidden(what, self.client.title, self.client.login))
-            return found
-
-        statuses = shown("builds", lambda: self._statuses(target, pull, outline.head)) or []
-        merging = self._merging(target, pull)
+        unseen = Unseen(self.client)
+        statuses = unseen.shown("builds", lambda: self._statuses(target, pull, outline.head)) or []
+        merging = self._merging(target, pull, unseen)
         # A queued pull request has no Git check, and is in the queue because it merges.
-        mergeable = merging.mergeable or ("yes" if pull.queued else unless_refused(lambda: self._conflicts(target)))
-        if not mergeable:
-            unseen.append(f"Bitbucket does not show whether this conflicts: look at its page. {self.client.login.help}")
-        notes = shown("comments", lambda: self._notes(target, pull)) or []
-        tasks = shown("tasks", lambda: self._tasks(target, pull)) or []
+        mergeable = merging.mergeable or ("yes" if pull.queued else None)
+        mergeable = mergeable or unseen.shown("whether this conflicts", lambda: self._conflicts(target))
+        notes = unseen.shown("comments", lambda: self._notes(target, pull)) or []
+        tasks = unseen.shown("tasks", lambda: self._known_tasks(target, pull)) or []
 
         checks = builds(statuses, outline.head, outline.branch, merging.builds_required)
         all_passed = all(check.state == "passed" for check in checks)
@@ -133,7 +130,7 @@ class BitbucketAdapter(Adapter):
             approval_missing=merging.approval_missing,
             requirements="unmet" if merging.unmet else "silent",
             incomplete=(*sorted(merging.incomplete), *reviews.unknown_values(pull, tasks)),
-            hidden=tuple(unseen),
+            hidden=tuple(unseen.sentences),
             blocks=tuple(sorted(merging.blocks)),
         )
 
@@ -147,13 +144,13 @@ class BitbucketAdapter(Adapter):
         path = f"/repositories/{target.project}/commit/{quote(commit, safe='')}/statuses"
         return self.client.every(path, Listing[Status])
 
-    def _merging(self, target: Target, pull: PullRequest) -> Merging:
+    def _merging(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging:
         # With the rules out of sight, only the approval of everyone asked is taken as enough.
-        blind, now = Merging(approval_missing=not reviews.approved_by_all(pull)), self.client.clock.now()
-        if now < self._no_merge_checks_until.get(target.project, 0):
+        blind = Merging(approval_missing=not reviews.approved_by_all(pull))
+        if (had := self._has_merge_checks.recall(target.project)) is False:
             return blind
         try:
-            found = unless_refused(
+            found = self.client.unless_refused(
                 lambda: self.client.every(f"{_path(target)}/mergeability/checks", Listing[MergeCheck])
             )
         except ForgeError as error:
@@ -161,8 +158,10 @@ class BitbucketAdapter(Adapter):
                 raise
             blind.incomplete.append("Bitbucket could not work out its merge checks")
             return blind
+        if found is None and had:  # there are rules, so we may not judge as if there might be none
+            unseen.add("the merge checks")
+        self._has_merge_checks.keep(target.project, bool(had) or found is not None)
         if found is None:
-            self._no_merge_checks_until[target.project] = now + _ASK_AGAIN_SECS
             return blind
         merging = Merging()
         for each in found:
@@ -170,14 +169,31 @@ class BitbucketAdapter(Adapter):
         return merging
 
     def _conflicts(self, target: Target) -> Mergeable:
-        page = self.client.get(f"{_path(target)}/conflicts", Listing[Present])
-        return "conflict" if page.values else "unknown" if page.next else "yes"
+        """The answer is at a second address. If that names two commits, what it says cannot change."""
+        url = self.client.locate(f"{_path(target)}/conflicts")
+        pinned = bool(_TWO_COMMITS.search(unquote(urlsplit(url).path)))
+
+        def compare() -> Mergeable:
+            page = self.client.get(url, Listing[Present])
+            return "conflict" if page.values else "unknown" if page.next else "yes"
+
+        return self._comparisons.remember(target.url, compare, url, lambda found: pinned and found != "unknown")
 
     def _notes(self, target: Target, pull: PullRequest) -> list[Note]:
         return [] if pull.comment_count == 0 else self.client.every(f"{_path(target)}/comments", Listing[Note])
 
     def _tasks(self, target: Target, pull: PullRequest) -> list[Task]:
         return [] if pull.task_count == 0 else self.client.every(f"{_path(target)}/tasks", Listing[Task])
+
+    def _known_tasks(self, target: Target, pull: PullRequest) -> list[Task]:
+        """Only a list with an open task is reused, so an old one can delay a wake but never reads as ready."""
+        version = pull.task_count, pull.updated_on, pull.comment_count, pull.source.commit
+        return self._open_tasks.remember(
+            target.url,
+            lambda: self._tasks(target, pull),
+            version,
+            lambda tasks: len(reviews.open_tasks(target, tasks)) == pull.task_count,
+        )
 
     def _pipeline_log(self, path: str) -> Iterator[bytes]:
         ran = [(step, step.state.result) for step in self.client.every(path, Listing[Step]) if step.state.result]

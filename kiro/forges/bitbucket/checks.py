@@ -20,6 +20,7 @@ _BUILT: dict[str, CheckState] = {
 }
 _CHECKED: dict[str, CheckState] = {"PASSED": "passed", "FAILED": "failed", "SKIPPED": "skipped", "PENDING": "running"}
 _RUN_NUMBER = re.compile(r" ?#\d+")
+_DIGITS = re.compile(r"\d+")
 _PIPELINE = re.compile(
     r"https://bitbucket\.org/(\w[\w.-]*/\w[\w.-]*)/(?:addon/pipelines/home#!|pipelines)/results/(\d+)", re.ASCII
 )
@@ -47,8 +48,9 @@ def builds(statuses: Sequence[Status], head: str, branch: str, required: bool = 
 
 
 def _replaces(new: Status, old: Status) -> bool:
-    """Some services give each run its own key. Runs of one name that overlap are two builds, not a rerun."""
-    return new.key == old.key or (old.state != "INPROGRESS" and old.updated_on < new.created_on)
+    """Some services number their runs, each with its own key. Other keys, or runs that overlap, are separate builds."""
+    numbered = bool(_RUN_NUMBER.search(new.name or "")) or _DIGITS.sub("", new.key) == _DIGITS.sub("", old.key)
+    return new.key == old.key or (numbered and old.state != "INPROGRESS" and old.updated_on < new.created_on)
 
 
 def _build(name: str, status: Status, required: bool) -> Check:

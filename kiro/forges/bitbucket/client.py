@@ -27,6 +27,8 @@ def _authorization(access: Access) -> str | None:
 
 
 class BitbucketClient(Client):
+    refusals = (*Client.refusals, "authentication")  # a missing scope can be a 401
+
     def __init__(self, access: Access) -> None:
         login = Login(access, lambda: _authorization(access), FORGE.login_help)
         super().__init__(FORGE.title, access.settings.bitbucket.api_url, access, login)

@@ -61,6 +61,7 @@ class PullRequest(Struct):
     author: Account | None = None
     draft: bool = False
     queued: bool = False
+    updated_on: str | None = None
     participants: list[Participant] = []
     comment_count: int | None = None
     task_count: int | None = None  # open ones only

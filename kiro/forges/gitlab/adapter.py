@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kiro.forges.base import Access, Adapter, Discussion, ForgeError
 from kiro.forges.gitlab import threads
-from kiro.forges.gitlab.api import Api, merge_request_path, unless_refused
+from kiro.forges.gitlab.api import Api, merge_request_path
 from kiro.forges.gitlab.pipelines import REASON, Pipelines
 from kiro.forges.gitlab.probe import read_snapshot
 from kiro.forges.gitlab.replies import FileDiff
@@ -32,7 +32,9 @@ class GitLab(Adapter):
         return self.client.stream(check.ref)
 
     def discussions(self, target: Target) -> list[Discussion]:
-        return list(threads.with_text(target, threads.read_discussions(self.client, target)))
+        talks = threads.with_text(target, threads.read_discussions(self.client, target))
+        names = threads.objectors(threads.read_reviewers(self.client, target) or [])
+        return [*(Discussion("review", target.url, ((name, "Requested changes"),)) for name in names), *talks]
 
     def diff(self, target: Target) -> Iterator[bytes]:
         path = merge_request_path(target)
@@ -44,7 +46,8 @@ class GitLab(Adapter):
             yield from map(_unified, self.client.each(f"{path}/diffs", list[FileDiff]))  # before GitLab 17.9
 
     def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
-        return unless_refused(lambda: Pipelines(self.client, target).failing_on(snapshot.base)) or frozenset()
+        pipelines = Pipelines(self.client, target)
+        return self.client.unless_refused(lambda: pipelines.failing_on(snapshot.base)) or frozenset()
 
 
 def _unified(file: FileDiff) -> bytes:

@@ -1,6 +1,5 @@
 """GitLab's REST conventions: paging, quota, refusals, and answers that are worth remembering."""
 
-import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -12,10 +11,10 @@ from kiro.forges.gitlab.login import GlabLogin
 from kiro.forges.gitlab.replies import Project
 from kiro.forges.gitlab.urls import PUBLIC_HOST
 from kiro.forges.http import MAX_PAGES, Client
+from kiro.forges.memory import Memory
 from kiro.rules.specs import Target
 
 _REMEMBER_SECS = 3600
-_MAX_REMEMBERED = 8000
 
 T = TypeVar("T")
 
@@ -26,8 +25,7 @@ class Api(Client):
     def __init__(self, access: Access) -> None:
         url = access.settings.gitlab.api_url if access.host == PUBLIC_HOST else f"https://{access.host}/api/v4"
         super().__init__("GitLab", url, access, GlabLogin(access))
-        self._remembered: dict[Hashable, tuple[float, Any]] = {}
-        self._remembering = threading.Lock()
+        self._memory = Memory[Any](access.clock, _REMEMBER_SECS)
 
     @property
     def signed_in(self) -> bool:
@@ -44,20 +42,12 @@ class Api(Client):
 
     def remember(self, key: Hashable, find: Callable[[], T], keep: Callable[[T], bool] = lambda _: True) -> T:
         """What `find` gives, asked at most once an hour under one login if `keep` accepts it."""
-        key, now = (self.login.header(), key), self.clock.now()
-        known = self._remembered.get(key)
-        if known and 0 <= now - known[0] < _REMEMBER_SECS:
-            value: T = known[1]
-        elif keep(value := find()):
-            with self._remembering:
-                self._remembered[key] = now, value
-                if len(self._remembered) > _MAX_REMEMBERED:
-                    del self._remembered[next(iter(self._remembered))]
+        value: T = self._memory.remember(key, find, self.login.header(), keep)
         return value
 
     def lookup(self, path: str, shape: type[T]) -> T | None:
         """Something that seldom changes, or None if this login is refused it."""
-        return self.remember(path, lambda: unless_refused(lambda: self.get(path, shape)))
+        return self.remember(path, lambda: self.unless_refused(lambda: self.get(path, shape)))
 
     def project(self, target: Target) -> Project:
         return self.lookup(project_path(target), Project) or Project()
@@ -79,16 +69,6 @@ class Api(Client):
         if reset.isdecimal() and int(reset) > self.clock.now() + 120:
             self.quota_window_secs = 3600
         super().observe(reply)
-
-
-def unless_refused(read: Callable[[], T]) -> T | None:
-    """A secondary read. Its 403 or 404 speaks of this login or licence tier, not of the merge request."""
-    try:
-        return read()
-    except ForgeError as error:
-        if error.kind not in ("permission", "not_found"):
-            raise
-        return None
 
 
 def project_path(target: Target) -> str:

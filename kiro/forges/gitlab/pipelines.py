@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from kiro.forges.gitlab.api import Api, merge_request_path, project_path, unless_refused
+from kiro.forges.gitlab.api import Api, merge_request_path, project_path
 from kiro.forges.gitlab.replies import Commit, Job, Pipeline, Version
 from kiro.rules.snapshot import Check, CheckState
 from kiro.rules.specs import Target
@@ -44,7 +44,7 @@ class Pipelines:
             return pipeline.sha == head
         path = self._commit(pipeline)
         # A refusal is not remembered: the commit is new, and a replica may not have it yet.
-        commit = self._api.remember(path, lambda: unless_refused(lambda: self._api.get(path, Commit)), bool)
+        commit = self._api.remember(path, lambda: self._api.unless_refused(lambda: self._api.get(path, Commit)), bool)
         if commit and commit.parent_ids[-1:] == [head]:
             return True
         if str(pipeline.ref).endswith("/train"):
@@ -57,9 +57,16 @@ class Pipelines:
         if checks is None:
             return None
         whole = summary(pipeline, required)
+        statuses: list[Job] = []
         if pipeline.source == "external" or not _explains(checks, whole):
-            listed = {check.name for check in checks}
-            checks += [_check(job, "", required) for job in self._statuses(pipeline) if job.name not in listed]
+            statuses = self._statuses(pipeline)
+        elif pipeline.status == "failed":  # the job that explains it may be an ignored one, beside a failed status
+            statuses = self._api.remember(
+                ("statuses", pipeline.id, pipeline.updated_at), lambda: self._statuses(pipeline)
+            )
+        # The list repeats the pipeline's own jobs: its triggers, and those that will never start, too.
+        listed = {name for check in checks for name in (check.name, check.group.partition(" / ")[0])}
+        checks += [_check(job, "", required) for job in statuses if job.name not in listed and job.status != "created"]
         return checks if _explains(checks, whole) else [*checks, whole]
 
     def failing_on(self, branch: str) -> frozenset[str]:
@@ -71,14 +78,14 @@ class Pipelines:
     def _began_after(self, pipeline: Pipeline, head: str) -> bool | None:
         """A train that squashes or rebases leaves no trace of the head, but a push takes the merge request off it."""
         path = f"{merge_request_path(self._target)}/versions"
-        versions = unless_refused(lambda: self._api.get(path, list[Version], {"per_page": 1}))
+        versions = self._api.unless_refused(lambda: self._api.get(path, list[Version], {"per_page": 1}))
         if not versions or not pipeline.created_at:
             return None
         newest = versions[0]
         return newest.head_commit_sha == head and newest.created_at.timestamp() < pipeline.created_at.timestamp()
 
     def _checks(self, pipeline: Pipeline, group: str, required: bool, depth: int) -> list[Check] | None:
-        listed = unless_refused(lambda: (self._jobs(pipeline), self._triggers(pipeline)))
+        listed = self._api.unless_refused(lambda: (self._jobs(pipeline), self._triggers(pipeline)))
         if listed is None:
             return None
         # A job that is still `created` in a blocked or finished pipeline is not about to run.
@@ -129,7 +136,7 @@ class Pipelines:
     def _statuses(self, pipeline: Pipeline) -> list[Job]:
         """Statuses posted by other CI systems count toward the pipeline's, but are not among its jobs."""
         statuses = self._api.each(f"{self._commit(pipeline)}/statuses", list[Job], {"pipeline_id": pipeline.id})
-        return unless_refused(lambda: _newest(statuses)) or []
+        return self._api.unless_refused(lambda: _newest(statuses)) or []
 
     def _project(self, pipeline: Pipeline) -> str:
         """A fork's pipeline may run in the fork."""

@@ -6,9 +6,9 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from kiro.forges.gitlab import threads
-from kiro.forges.gitlab.api import Api, merge_request_path, unless_refused
+from kiro.forges.gitlab.api import Api, merge_request_path
 from kiro.forges.gitlab.pipelines import Pipelines, summary
-from kiro.forges.gitlab.replies import Approvals, MergeRequest, Pipeline, Reviewer
+from kiro.forges.gitlab.replies import Approvals, MergeRequest, Pipeline
 from kiro.rules.snapshot import ChangeRequest, Check, Snapshot
 from kiro.rules.specs import Target
 from kiro.rules.text import one_line
@@ -159,7 +159,7 @@ class _Probe:
         may_ride_a_train = bool(pipeline and self.pipelines.tests_a_merge(pipeline))
         discussions = None
         if (commented or may_ride_a_train) and self.api.signed_in:  # even a public project's need a login
-            discussions = unless_refused(lambda: threads.read_discussions(self.api, self.target))
+            discussions = self.api.unless_refused(lambda: threads.read_discussions(self.api, self.target))
         if discussions is None:
             if commented:
                 self.hidden.append("review threads")
@@ -171,14 +171,13 @@ class _Probe:
         return replace(snapshot, threads=found, ejected_at=when, ejected_why=why)
 
     def _change_requests(self) -> list[ChangeRequest]:
-        listed = self.api.each(f"{merge_request_path(self.target)}/reviewers", list[Reviewer])
-        reviewers = unless_refused(lambda: list(listed)) if self.request.reviewers else []
+        reviewers = threads.read_reviewers(self.api, self.target) if self.request.reviewers else []
         if reviewers is None:
             self.hidden.append("what the reviewers decided")
             return []
         if any(reviewer.state not in _REVIEW_STATES for reviewer in reviewers):
             self.incomplete.append("A review is in a state that we do not know")
-        names = sorted(reviewer.user.username for reviewer in reviewers if reviewer.state == "requested_changes")
+        names = threads.objectors(reviewers)
         if self.status == "requested_changes" and not names:
             # Asking for another review resets the reviewer's state, and leaves the block.
             self.blocks.append("A request for changes stands until its reviewer approves")
@@ -187,7 +186,13 @@ class _Probe:
     def _approval_missing(self) -> bool:
         if self.status in (*_HIDES_NOTHING, *_UNAPPROVED):
             return self.status in _UNAPPROVED
-        approvals = unless_refused(lambda: self.api.get(f"{merge_request_path(self.target)}/approvals", Approvals))
+        path = f"{merge_request_path(self.target)}/approvals"
+        # While GitLab names another unmet rule it cannot be ready, so an old answer cannot change the status.
+        approvals = self.api.remember(
+            (path, self.status, self.request.sha, self.request.updated_at),
+            lambda: self.api.unless_refused(lambda: self.api.get(path, Approvals)),
+            lambda found: bool(found and self.status),
+        )
         if approvals is None:
             self.hidden.append("approvals")
         return bool(approvals and approvals.approvals_left)

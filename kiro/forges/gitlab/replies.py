@@ -58,6 +58,7 @@ class MergeRequest(Struct):
     state: str
     sha: str | None
     title: str = ""
+    updated_at: str | None = None
     source_branch: str = ""
     target_branch: str = ""
     draft: bool = False

@@ -1,11 +1,11 @@
-"""What a merge request's discussions hold: open threads, and word of the merge train."""
+"""What reviewers still want of a merge request, and what its discussions say of the merge train."""
 
 import re
 from collections.abc import Iterator
 
 from kiro.forges.base import Discussion
 from kiro.forges.gitlab.api import Api, merge_request_path, project_path
-from kiro.forges.gitlab.replies import Note, Notes, Position, User
+from kiro.forges.gitlab.replies import Note, Notes, Position, Reviewer, User
 from kiro.rules.snapshot import AGENT_MARKER, Comment, Thread
 from kiro.rules.specs import Target
 from kiro.rules.text import one_line
@@ -18,6 +18,14 @@ _MOVED_ON = re.compile(r"added \d+ commit|.*merge train")
 
 def read_discussions(api: Api, target: Target) -> list[Notes]:
     return list(api.each(f"{merge_request_path(target)}/discussions", list[Notes]))
+
+
+def read_reviewers(api: Api, target: Target) -> list[Reviewer] | None:
+    return api.unless_refused(lambda: list(api.each(f"{merge_request_path(target)}/reviewers", list[Reviewer])))
+
+
+def objectors(reviewers: list[Reviewer]) -> list[str]:
+    return sorted(reviewer.user.username for reviewer in reviewers if reviewer.state == "requested_changes")
 
 
 def open_threads(api: Api, target: Target, discussions: list[Notes]) -> Iterator[Thread]:

@@ -1,0 +1,42 @@
+"""What was learnt from an earlier reply, kept for a while if the thing that it came from is unchanged."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from kiro.clock import Clock
+
+T = TypeVar("T")
+
+_MOST = 8000
+
+
+class Memory(Generic[T]):
+    def __init__(self, clock: Clock, secs: float) -> None:
+        self._clock, self._secs = clock, secs
+        self._kept: dict[Hashable, tuple[object, float, T]] = {}
+        self._lock = threading.Lock()
+
+    def recall(self, key: Hashable, version: object = None) -> T | None:
+        return kept[2] if (kept := self._good(key, version)) else None
+
+    def keep(self, key: Hashable, value: T, version: object = None) -> None:
+        with self._lock:
+            self._kept.pop(key, None)
+            self._kept[key] = version, self._clock.now(), value
+            if len(self._kept) > _MOST:
+                del self._kept[next(iter(self._kept))]
+
+    def remember(
+        self, key: Hashable, find: Callable[[], T], version: object = None, lasts: Callable[[T], bool] = lambda _: True
+    ) -> T:
+        """What `find` gives, without asking it again for an answer that `lasts`."""
+        if kept := self._good(key, version):
+            return kept[2]
+        if lasts(value := find()):
+            self.keep(key, value, version)
+        return value
+
+    def _good(self, key: Hashable, version: object) -> tuple[object, float, T] | None:
+        kept = self._kept.get(key)
+        return kept if kept and kept[0] == version and 0 <= self._clock.now() - kept[1] < self._secs else None
