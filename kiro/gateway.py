@@ -79,7 +79,7 @@ class Gateway:
         self.ledger = Ledger(self.clock, self.timers, self.transcript, self.queue)
         self.arming = Arming(settings, self.ledger, self.conversations, self.turns, self.forges)
         self.controls = Controls(settings, self.ledger, self.arming, self.forges)
-        recorder = Recorder(self.ledger, settings.monitor.settle_secs)
+        recorder = Recorder(self.ledger, self.secrets, settings.monitor.settle_secs)
         self.prober = Prober(self.ledger, self.forges, recorder, lambda: self.workers.closed)
         self.chat = Chat(settings, self.ledger, self.conversations, self.arming, self.controls)
         self.schedules = Schedules(self.clock, self.timers, self.conversations)

@@ -13,6 +13,7 @@ from kiro.agents.framing import Message, get
 from kiro.rules.text import cut
 
 MAX_REPLY_CHARS = 1_000_000
+MAX_TOOL_CALLS = 5000
 MAX_TOOL_CALL_CHARS = 20_000_000
 MAX_EVENTS = 200_000
 MAX_OPEN_PERMISSIONS = 100
@@ -111,6 +112,8 @@ class Turn:
         if tool := calls.mcp_tool(update):
             self._mcp_tools[name] = cut(tool[0], 200), cut(tool[1], 200)
         self._call_chars += calls.weight(call) - calls.weight(known)
+        if len(self._calls) > MAX_TOOL_CALLS:
+            raise Flood(f"made more than {MAX_TOOL_CALLS:,} tool calls in one turn")
         if self._call_chars > MAX_TOOL_CALL_CHARS:
             raise Flood(f"sent more than {MAX_TOOL_CALL_CHARS:,} characters of tool calls in one turn")
         if call == known:

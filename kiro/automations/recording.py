@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kiro.automations.ledger import Ledger
 from kiro.automations.pacer import Pacer
 from kiro.forges.base import ForgeError
+from kiro.redact import Secrets
 from kiro.rules import policy
 from kiro.rules.budgets import Usage
 from kiro.rules.deadlines import next_look
@@ -29,8 +30,8 @@ class Probe(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, ledger: Ledger, settle_secs: int) -> None:
-        self._ledger, self._settle_secs = ledger, settle_secs
+    def __init__(self, ledger: Ledger, secrets: Secrets, settle_secs: int) -> None:
+        self._ledger, self._secrets, self._settle_secs = ledger, secrets, settle_secs
 
     def record(self, lane: str, probes: list[Probe], pacer: Pacer) -> None:
         """One transaction, and a fixed few queries however many monitors there are."""
@@ -56,7 +57,7 @@ class Recorder:
                 if isinstance(probe.result, ForgeError):
                     self._error(automation, now, probe.result)
                 else:
-                    self._reading(automation, now, probe.result, pacer)
+                    self._reading(automation, now, self._secrets.hide_in(probe.result), pacer)
             self._hold_lane(lane, probes)
             self._ledger.retime(lane)
 

@@ -9,6 +9,7 @@ from kiro.rules.memory import MonitorMemory
 from kiro.rules.specs import LoopSpec
 from kiro.rules.text import count, duration
 from kiro.store.automations import Automation, Corrupt, usage_of
+from kiro.store.database import db
 
 _MONITOR_LIMITS = ("max_runtime_secs", "max_agent_turns", "max_tokens", "max_provider_errors")
 _LOOP_LIMITS = ("interval_secs", "max_cycles", "max_runtime_secs")
@@ -18,11 +19,15 @@ def records(automations: list[Automation]) -> list[dict[str, Any]]:
     usage: dict[int, Usage] = {}
     for start in range(0, len(automations), 500):
         usage |= usage_of([automation.id for automation in automations[start : start + 500]])
-    return [record(automation, usage.get(automation.id, Usage())) for automation in automations]
+    asking = {key for (key,) in db.rows("SELECT conversation_id FROM approval WHERE state = 'open'")}
+    return [_record(one, usage.get(one.id, Usage()), one.conversation_id in asking) for one in automations]
 
 
-def record(automation: Automation, usage: Usage | None = None) -> dict[str, Any]:
-    usage = usage or automation.usage
+def record(automation: Automation) -> dict[str, Any]:
+    return records([automation])[0]
+
+
+def _record(automation: Automation, usage: Usage, asking: bool) -> dict[str, Any]:
     shown: dict[str, Any] = {
         "id": automation.id,
         "conversation_id": automation.conversation_id,
@@ -46,6 +51,7 @@ def record(automation: Automation, usage: Usage | None = None) -> dict[str, Any]
         },
         "needs_person": bool(automation.need),
         "need": automation.need or None,
+        "awaiting_approval": asking and automation.state != "ended",
         "error": automation.error or None,
         "outcome": automation.outcome,
         "reason": automation.reason,
@@ -92,6 +98,8 @@ def summary(automation: Automation, now: float) -> str:
         lines.append(f"{verdict['status'].capitalize()}: {'; '.join(verdict['reasons'][:8])}")
     if automation.need:
         lines.append(f"Needs you: {automation.need}")
+    if shown["awaiting_approval"]:
+        lines.append("Needs you: the agent is waiting for an approval.")
     if shown["error"]:
         lines.append(f"Last error: {shown['error']}")
     if automation.next_at is not None:

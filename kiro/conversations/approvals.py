@@ -47,7 +47,7 @@ class Approvals:
                 title=self._transcript.clean(one_line(call.title, 300)),
                 input=self._transcript.clean(revealed(call.input)),
                 rule_key=rule.key if rule else "",
-                rule_text=rule.text if rule else "",
+                rule_text=self._transcript.clean(rule.text) if rule else "",
                 asked_at=self._clock.now(),
             )
             self._transcript.send(turn.conversation_id, "approval", _chat_text(approval), _buttons(approval))

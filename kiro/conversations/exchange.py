@@ -13,7 +13,7 @@ from kiro.agents.agent import Agent
 from kiro.agents.events import Event, Finished, Permission, Text, ToolCall
 from kiro.clock import Clock
 from kiro.conversations.approvals import Approvals
-from kiro.conversations.reply import MAX_REPLY_CHARS, MAX_TOOL_CALLS, Reply
+from kiro.conversations.reply import Reply
 from kiro.errors import StorageError
 from kiro.rules.text import duration
 from kiro.settings import Settings
@@ -110,8 +110,10 @@ class Exchange:
         else:
             try:
                 self._reply.write()
+                hide, call = self._reply.without_token, request.call
+                shown = replace(call, title=hide(call.title), input=hide(call.input))
                 approval_id = self._approvals.ask(
-                    self._turn, request.call, lambda asked, allowed: self._inbox.put(Answer(asked, allowed))
+                    self._turn, shown, lambda asked, allowed: self._inbox.put(Answer(asked, allowed))
                 )
             except StorageError as error:
                 request.answer(None)
@@ -138,9 +140,6 @@ class Exchange:
         if self._spent >= limit:
             what = "was silent for" if self._turn.automation_id is None else "did not finish in"
             self._cut(Outcome("timed_out", f"The agent {what} {duration(limit)} (agent.turn_timeout_secs)."))
-        if self._reply.overflowed:
-            most = f"{MAX_REPLY_CHARS:,} characters or {MAX_TOOL_CALLS:,} tool calls"
-            self._cut(Outcome("failed", f"The agent's output passed the limit of {most} in one turn."))
         for approval_id, (_, expires_at) in list(self._asked.items()):
             if now >= expires_at and approval_id in self._asked and self._approvals.withdraw(approval_id, "expired"):
                 self._answer(approval_id, False)

@@ -8,8 +8,6 @@ from kiro.rules.text import cut, one_line
 from kiro.store.conversations import Turn
 from kiro.store.database import db
 
-MAX_REPLY_CHARS = 1_000_000
-MAX_TOOL_CALLS = 5000
 _DETAIL_CHARS = 4000
 
 
@@ -28,35 +26,25 @@ class Reply:
         self._parts: list[_Part] = []
         self._calls: dict[str, int] = {}
         self._changed: set[int] = set()
-        self._chars = 0
 
     @property
     def unwritten(self) -> bool:
         return bool(self._changed)
 
     @property
-    def overflowed(self) -> bool:
-        return self._chars > MAX_REPLY_CHARS or len(self._calls) >= MAX_TOOL_CALLS
-
-    @property
     def texts(self) -> list[str]:
         return [text for part in self._parts if (text := self._hide("".join(part.pieces)).strip())]
 
     def say(self, text: str) -> None:
-        if self.overflowed:
-            return
         if not self._parts or self._parts[-1].call:
             if not text.strip():
                 return
             self._parts.append(_Part())
-        self._parts[-1].pieces.append(text[: MAX_REPLY_CHARS - self._chars])
-        self._chars += len(text)
+        self._parts[-1].pieces.append(text)
         self._changed.add(len(self._parts) - 1)
 
     def show(self, call: ToolCall) -> None:
         if call.id not in self._calls:
-            if self.overflowed:
-                return
             self._calls[call.id] = len(self._parts)
             self._parts.append(_Part())
         shown = (cut(self._hide(text), _DETAIL_CHARS) for text in (call.input, call.output) if text)
@@ -84,6 +72,9 @@ class Reply:
                     self._transcript.rewrite(written[index], conversation_id, self._hide("".join(part.pieces)))
             db.then(lambda: self._written(written))
 
+    def without_token(self, text: str) -> str:
+        return text.replace(self._token, "[secret]")
+
     def _written(self, message_ids: dict[int, int]) -> None:
         for index, message_id in message_ids.items():
             self._parts[index].message_id = message_id
@@ -91,4 +82,4 @@ class Reply:
 
     def _hide(self, text: str) -> str:
         """Secrets go before any cutting, which could leave half of one."""
-        return self._transcript.clean(text).replace(self._token, "[secret]")
+        return self.without_token(self._transcript.clean(text))

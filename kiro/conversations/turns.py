@@ -115,15 +115,21 @@ class Turns:
         finally:
             slot.turn_id = None
             slot.refuse_leftovers()
-            if Conversation.fetch(conversation.id).closed_at:
-                self._pool.discard(conversation.id)
-            else:
-                self._pool.release(conversation.id)
+            self._let_go(Conversation.fetch(conversation.id))
 
     def close_abandoned(self, conversation_id: int) -> None:
         """Finish a turn that is marked sent though nothing runs it: after a crash, or a write that failed."""
         if turn := Turn.running(conversation_id):
             self._finish(turn, *self._unrecorded.get(turn.id, (LOST, None)))
+
+    def _let_go(self, conversation: Conversation) -> None:
+        unattended = conversation.channel in ("schedule", "webhook") and not Turn.next_queued(conversation.id)
+        if conversation.closed_at or unattended:
+            self._pool.discard(conversation.id)
+        else:
+            self._pool.release(conversation.id)
+        if unattended:  # nobody closes these, so each run would leave a checkout behind
+            folders.tidy(conversation)
 
     def _answer_person(self, slot: Slot, conversation: Conversation, turn: Turn) -> None:
         try:
@@ -140,13 +146,12 @@ class Turns:
                 return
             preface = self._mark_sent(slot, conversation, turn, agent)
         self._exchange(slot, agent, turn, preface + turn.prompt)
-        if not agent.resumed and conversation.id not in self.tokens.listed and turn.result == "completed":
+        # The agents that we know ask for our tools as their session starts. Another may wait until it needs one.
+        if turn.result == "completed" and preset.name != "custom" and conversation.id not in self.tokens.listed:
             self.tokens.listed.add(conversation.id)
+            text = f"{preset.title} has not loaded the monitor's tools; it may need you to trust {conversation.folder}."
             with db.write():
-                text = (
-                    "The agent has not loaded the monitor's tools. It may need you to trust this folder. /watch works."
-                )
-                self._transcript.notify(conversation.id, text, "local")
+                self._transcript.notify(conversation.id, f"{text} /watch URL works all the same.", "local")
 
     def _wake(self, slot: Slot, conversation: Conversation, wake: Wake) -> None:
         if not wake.prepare():

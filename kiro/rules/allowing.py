@@ -22,11 +22,15 @@ class Rule(NamedTuple):
 def rule_for(kind: str, command: str, exact_input: str) -> Rule | None:
     """A program and subcommand for one plain command, else the exact input. None when the input is unknown."""
     if prefix := _program_and_subcommand(command):
-        return Rule(f"command {prefix}", f"any plain `{prefix}` command")
+        return Rule(_digest("command", prefix), f"any plain `{prefix}` command")
     if not exact_input:
         return None
-    digest = sha256(f"{kind}\n{exact_input}".encode(errors="backslashreplace")).hexdigest()
-    return Rule(f"exact {digest}", f"exactly this {'command' if command else 'input'}")
+    return Rule(_digest("exact", kind, exact_input), f"exactly this {'command' if command else 'input'}")
+
+
+def _digest(*parts: str) -> str:
+    """Keys are stored, and an input may hold a secret."""
+    return sha256(ascii(parts).encode()).hexdigest()
 
 
 def _program_and_subcommand(command: str) -> str | None:

@@ -24,10 +24,9 @@ def wanted_gap(spec: MonitorSpec, eager: bool) -> int:
     return spec.interval_secs or (EARLY_SECS if eager else AUTOMATIC_INTERVAL)
 
 
-def allowance(limit: int, window_secs: int, remaining: int, secs_to_reset: float) -> float:
-    """The quota that a second brings. It shrinks when others, such as the agent's own `gh`, have used much of it."""
-    steady = limit / window_secs
-    return steady if secs_to_reset <= 0 else min(steady, max(remaining, 1) / secs_to_reset)
+def scarce_allowance(remaining: int, secs_to_reset: float) -> float:
+    """The quota that a second brings until the reset, once others (the agent's own `gh`) have had their part."""
+    return max(remaining, 1) / secs_to_reset if secs_to_reset > 0 else float("inf")
 
 
 def govern(per_sec: float, early: int, others: Mapping[int, int], cost: Callable[[int], float]) -> Pace:

@@ -1,5 +1,6 @@
 """The JSON API."""
 
+from dataclasses import asdict
 from typing import Any
 
 from flask import Blueprint, request
@@ -18,6 +19,7 @@ from kiro.automations import drafts
 from kiro.automations.records import record, records
 from kiro.clock import iso
 from kiro.conversations.approvals import open_approvals
+from kiro.doctor import examine
 from kiro.errors import Invalid, NotFound, Unauthorised
 from kiro.forges.registry import parse_target
 from kiro.instance import same_secret
@@ -137,6 +139,11 @@ def list_automations() -> Json:
         found = Automation.find("1 ORDER BY id")
     trouble = gateway().trouble()
     return {"automations": records(found), **({"trouble": trouble} if trouble else {})}
+
+
+@api.get("/checks")
+def list_checks() -> Json:
+    return {"checks": [asdict(finding) for finding in examine(gateway().instance, gateway().settings, gateway())]}
 
 
 @api.post("/approvals/<id:approval_id>")
