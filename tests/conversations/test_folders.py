@@ -1,0 +1,102 @@
+"""Unattended work stays out of the person's checkout, and is never thrown away."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kiro.conversations.folders import remote_name
+from tests.harness import Chat
+
+
+def git(folder, *arguments):
+    return subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture
+def clone(tmp_path):
+    folder = tmp_path / "my clone"
+    (folder / "src").mkdir(parents=True)
+    (folder / "src" / "a.py").write_text("")
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "Start")
+    git(folder, "remote", "add", "origin", "git@github.com:Acme/Widgets.git")
+    return folder
+
+
+def folder_of(chat):
+    return Path(chat.state["folder"])
+
+
+def watch(app, pull, **more):
+    chat = Chat(app, app.call("POST", "/watches", {"target": pull.url, **more})["conversation_id"])
+    app.settle()
+    return chat
+
+
+def test_a_chat_in_a_clone_gets_a_detached_worktree_unless_the_person_opts_out(app, agent, clone):
+    chat = app.chat(folder=str(clone / "src"))
+    chat.say("hello")
+    folder = folder_of(chat)
+    assert (folder / "a.py").exists() and Path(agent.prompts[0].cwd) == folder
+    assert not folder.is_relative_to(clone) and not folder.is_relative_to(app.instance.folder)
+    assert git(folder, "branch", "--show-current") == ""
+    assert folder_of(app.chat(folder=str(clone), worktree=False)) == clone
+
+
+def test_a_clone_is_remembered_by_its_remote(app, github, clone):
+    app.chat(folder=str(clone))
+    app.restart()
+    assert (folder_of(watch(app, github.pull())) / "src" / "a.py").exists()
+
+
+def test_with_no_clone_of_it_known_the_agent_gets_an_empty_folder_and_is_told_to_clone(app, github, clone):
+    git(clone, "remote", "set-url", "origin", "https://github.com/acme/unrelated")
+    chat = watch(app, github.pull().check("tests", "failed"), folder=str(clone))
+    assert list(folder_of(chat).iterdir()) == []
+    assert "Clone the repository" in chat.wakes[0]
+
+
+@pytest.mark.parametrize("work", ["none", "edited", "untracked", "committed", "left behind"])
+def test_closing_removes_a_worktree_only_if_it_holds_no_work(app, clone, work):
+    chat = app.chat(folder=str(clone))
+    folder = folder_of(chat)
+    if work != "none":
+        (folder / ("new.py" if work == "untracked" else "src/a.py")).write_text("work")
+    if work in ("committed", "left behind"):
+        git(folder, "commit", "-am", "Work")
+    if work == "left behind":
+        git(folder, "checkout", "--detach", "main")
+    chat.do("DELETE", "")
+    assert folder.exists() == (work != "none")
+    assert any(str(folder) in notice for notice in chat.notices) == folder.exists()
+
+
+def test_closing_never_removes_the_persons_own_folder(app, tmp_path):
+    (tmp_path / "own").mkdir()
+    app.chat(folder=str(tmp_path / "own")).do("DELETE", "")
+    assert (tmp_path / "own").is_dir()
+
+
+@pytest.mark.parametrize("folder", ["/no/such/folder", "relative", "nul\x00byte", "~nobody-at-all/x"])
+def test_a_folder_that_is_not_there_is_refused(app, folder):
+    reply = app.request("POST", "/conversations", {"folder": folder})
+    assert reply.status_code == 422 and "There is no folder" in reply.text
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("https://user:secret@github.com/Acme/Widgets.git/", "github.com/acme/widgets"),
+        ("ssh://git@ssh.github.com:443/acme/widgets.git", "github.com/acme/widgets"),
+        ("git@gitlab.com:group/sub/project.git", "gitlab.com/group/sub/project"),
+        ("https://org@dev.azure.com/org/My%20Project/_git/repo", "dev.azure.com/org/my project/repo"),
+        ("git@ssh.dev.azure.com:v3/org/project/repo", "dev.azure.com/org/project/repo"),
+        ("https://org.visualstudio.com/DefaultCollection/_git/repo", "dev.azure.com/org/repo/repo"),
+        ("/srv/git/widgets.git", None),
+        ("file:///srv/git/widgets.git", None),
+    ],
+)
+def test_a_remote_is_named_as_its_pull_requests_name_it(url, name):
+    assert remote_name(url) == name
