@@ -1,0 +1,115 @@
+"""From a check failing to the agent being woken: by polling, by webhook, and the agent's own start-up.
+
+Polling: the whole app in this process on a simulated clock, with default settings, GitHub's real 5,000 points an hour
+and 20 watches whose checks run. On each, seven times in an hour, a check fails at a seeded, random moment, and a push
+starts the checks afresh a minute later. The clock stands still while the app works, so this is the wait for the next
+probe alone; the webhook's figure is about what the work adds.
+
+Webhook: the server as a process on the real clock, with default settings and 20 watches. The time runs from sending
+the signed webhook until the scripted agent has logged the wake, so it includes the fake's answers and starting that
+small agent's process. Each is the first of its burst: one that follows another within 3 s waits for those to pass.
+
+Start-up: the same, with the real opencode on a scripted model if it is installed, until the model is asked. A cold
+wake starts the agent and resumes its session; a warm one finds it running.
+"""
+
+import random
+import time
+from statistics import mean, median, quantiles
+
+from benchmarks.meters import timed
+from benchmarks.report import Figure, ms
+from benchmarks.rig import check_name, real_server, run_checks, simulated_app, stored, wait_for_probes, watch_all
+from kiro.rules.deadlines import CUE_SECS
+from tests.e2e import real_agents
+from tests.fakes.agent import ScriptedAgent
+from tests.fakes.clock import FakeClock
+from tests.fakes.github import FakeGitHub
+from tests.fakes.model import ScriptedModel
+from tests.harness import until
+from tests.process import ROOT
+
+_WATCHES = 20
+_FAILURES = 7  # of each pull request: one short of the default budget of wakes
+_SECRET = "benchmark-secret"
+
+
+def run(folder):
+    yield from _by_polling(folder / "polling")
+    yield from _by_webhook(folder / "webhook")
+    yield from _agent_start(folder / "agent")
+
+
+def _by_polling(folder):
+    chance, clock, agent = random.Random(1), FakeClock(), ScriptedAgent(folder / "agent")
+    with FakeGitHub(clock) as github, simulated_app(folder, github, agent) as app:
+        chats = {}
+        for _ in range(_WATCHES):
+            app.advance(chance.uniform(0, 10))
+            pull = run_checks(github.pull())
+            chats[pull.number] = app.watch(pull)
+        start, points, span = clock.now(), github.points.spent, 3600 / _FAILURES
+        failures = [(start + span * n + chance.uniform(0, span - 90), key) for key in chats for n in range(_FAILURES)]
+        for at, number, fails in sorted((at + 60 * late, key, not late) for at, key in failures for late in (0, 1)):
+            app.advance(at - clock.now())
+            if fails:
+                github.pulls[number].check(check_name(0), "failed")
+            else:
+                run_checks(github.pulls[number].push())
+        app.advance(start + 3600 - clock.now())
+        assert len(agent.prompts) == len(failures), f"{len(agent.prompts)} wakes for {len(failures)} failures"
+        woken = "SELECT min(sent_at) FROM turn WHERE conversation_id = ? AND sent_at >= ?"
+        waits = [stored(app, woken, chats[number].id, at) - at for at, number in failures]
+    detail = f"{len(waits)} failures, longest {max(waits):.1f} s"
+    yield Figure("Check fails to wake, polling: mean", mean(waits), "s", at_most=7, detail=detail)
+    yield Figure("Points used in that hour, of 5,000", github.points.spent - points)
+
+
+def _by_webhook(folder):
+    agent, waits = ScriptedAgent(folder / "agent"), []
+    with FakeGitHub() as github, real_server(folder, github, agent, webhook_secret=_SECRET) as server:
+        pulls = [run_checks(github.pull()) for _ in range(_WATCHES)]
+        watch_all(server, pulls)
+        wait_for_probes(server, 1)
+        for pull in pulls * 5:
+            waits.append(_wake(server, pull, lambda: agent.prompts))
+            time.sleep(CUE_SECS / _WATCHES)
+    detail = f"{len(waits)} failures, median {ms(median(waits))}"
+    yield Figure("Check fails to wake, webhook: p95", quantiles(waits, n=20)[-1] * 1000, "ms", under=250, detail=detail)
+
+
+def _agent_start(folder):
+    with FakeGitHub() as github, ScriptedModel() as model:
+        if (ROOT / "tests/peers/node_modules/.bin/opencode").exists():
+            title, heard = "the real opencode", model
+            server = real_server(folder, github, webhook_secret=_SECRET)
+            server.config["agent"] = {"name": "opencode"}
+            server.env |= real_agents.environment("opencode", server.home, model.url)
+        else:
+            title, heard = "the scripted agent (no opencode)", ScriptedAgent(folder / "agent")
+            server = real_server(folder, github, heard, webhook_secret=_SECRET)
+        pull, cold, warm = run_checks(github.pull()), [], []
+        with server:
+            chat = server.watch(pull)
+            chat.say("Hello")  # its first start ever sets up its own data
+            until(lambda: chat.replies and not chat.state["busy"], "the agent's first turn", patience=120)
+        for _ in range(3):
+            with server:
+                for waits in (cold, warm):
+                    time.sleep(max(0, (stored(server, "SELECT cued_at FROM automation") or 0) + CUE_SECS - time.time()))
+                    waits.append(_wake(server, pull, lambda: heard.prompts))
+                    until(lambda: not chat.state["busy"], "the wake to end")
+    detail = f"cold wake {ms(median(cold))}, warm {ms(median(warm))}"
+    yield Figure(f"Start-up of {title}", median(cold) - median(warm), "s", detail=detail)
+
+
+def _wake(server, pull, prompts):
+    """Fail a check on a new head, and time the way from its webhook to the agent."""
+    run_checks(pull.push()).check(check_name(0), "failed")
+    headers, body = pull.forge.webhook(pull, _SECRET)
+
+    def deliver():
+        server.http.post(f"{server.url}/hooks/github", body, headers=headers, timeout=30).raise_for_status()
+        until(lambda: any(pull.head in str(prompt) for prompt in prompts()[-1:]), "the wake", patience=60)
+
+    return timed(deliver)

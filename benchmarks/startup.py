@@ -1,0 +1,70 @@
+"""Starting the server, `kiro-monitor status`, and what unconfigured channels load.
+
+The yardstick is `python -c "import flask, peewee, requests"`. It and the others take turns nine times, after one round
+that fills the bytecode cache, and medians are compared. A start runs from making the process until the login link that
+it prints has led to the dashboard's first page. `status` lists ten watches.
+
+The channels' modules are those that `python -v` logs while a server with no channel starts and serves that page.
+"""
+
+import re
+import subprocess
+import sys
+import time
+from statistics import median
+
+import requests
+
+from benchmarks.meters import timed
+from benchmarks.report import Figure, ms
+from benchmarks.rig import real_server, run_checks, wait_for_probes, watch_all
+from tests.fakes.github import FakeGitHub
+
+_CHANNEL_MODULE = r"(?m)^import '((?:slack_sdk|discord|aiohttp|kiro\.channels\.(?:slack|discord|webex))[\w.]*)'"
+
+
+def run(folder):
+    with FakeGitHub() as github, real_server(folder, github) as server:
+        watch_all(server, [run_checks(github.pull()) for _ in range(10)])
+        wait_for_probes(server, 1)
+        yardstick = [sys.executable, "-c", "import flask, peewee, requests"]
+        rounds = [
+            (
+                timed(lambda: subprocess.run(yardstick, env=server.env, check=True)),
+                timed(lambda: server.run("status").check_returncode()),
+                _first_page(server, folder / f"instance-{index}"),
+                _first_page(server, folder / f"instance-{index}"),
+            )
+            for index in range(10)
+        ]
+    imports, status, first, later = map(median, zip(*rounds[1:], strict=True))
+    yield Figure('python -c "import flask, peewee, requests"', imports * 1000, "ms")
+    for name, secs, most in (
+        ("Start to first page", later, 3),
+        ("Start to first page, the first time", first, 3),
+        ("kiro-monitor status", status, 1.5),
+    ):
+        yield Figure(f"{name}, against that", secs / imports, "x", at_most=most, detail=ms(secs))
+
+    log = folder / "imports.txt"
+    with log.open("w") as output:
+        _first_page(server, folder / "instance-0", {"PYTHONVERBOSE": "1"}, output)
+    assert "import 'kiro.channels.hub'" in log.read_text()
+    loaded = re.findall(_CHANNEL_MODULE, log.read_text())
+    yield Figure("Modules loaded for unconfigured channels", len(loaded), at_most=0, detail=", ".join(loaded[:3]))
+
+
+def _first_page(like, instance, env=None, stderr=None):
+    command = [*like.command, "serve", "--no-browser", "--port", "0", "--instance", instance]
+    began = time.perf_counter()
+    with (
+        subprocess.Popen(command, env=like.env | (env or {}), stdout=subprocess.PIPE, stderr=stderr, text=True) as up,
+        requests.Session() as browser,
+    ):
+        try:
+            link = next(line.split()[-1] for line in up.stdout if "/login?" in line)
+            page = browser.get(link, timeout=30)
+            assert page.ok and "<html" in page.text, f"the first page was {page.status_code}: {page.text[:200]}"
+            return time.perf_counter() - began
+        finally:
+            up.terminate()
