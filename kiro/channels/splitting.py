@@ -1,38 +1,58 @@
-"""Cutting a long message into parts that a service accepts."""
+"""Cutting a long message into parts that a service accepts.
+
+The text is cut before it is rendered, so an escape is never cut in two. Cuts fall at a paragraph, line or word where
+one is near. Past MAX_PARTS, one more part points to the dashboard.
+"""
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 MAX_PARTS = 20
-_FENCE = "```"
 _REST = "… The rest is in the dashboard."
+_FENCE = re.compile(r"(?m)^( {0,12})(`{3,12}|~{3,12})(?![`~])([^`\n]*)$")
 
 
-def split(
-    text: str, limit: int, render: Callable[[str], str] = lambda part: part, size: Callable[[str], int] = len
-) -> list[str]:
-    """Rendered parts, each of `size` at most `limit`.
+def split(text: str, limit: int, render: Callable[[str], str] = str, size: Callable[[str], int] = len) -> list[str]:
+    """Markdown as rendered parts, each of `size` at most `limit`. A code block that is cut is closed and reopened."""
 
-    The text is cut before it is rendered, so an escape is never cut in two. Cuts fall at a paragraph, line or word
-    where one is near, and a code block that is cut is closed and opened again.
-    """
+    def measure(opener: str, piece: str) -> int:
+        return size(render(_closed(opener + piece)))
+
     parts: list[str] = []
-    rest = text.strip()
+    opener, rest = "", text.strip()
     while rest and len(parts) < MAX_PARTS:
-        end = min(len(rest), limit)
-        while (excess := size(render(_closed(rest[:end]))) - limit) > 0:
-            end = end * limit // (limit + excess)
-        while True:
-            cut = _boundary(rest, end)
-            if size(part := render(_closed(rest[:cut]))) <= limit:
-                break
-            end = cut - 1
-        parts.append(part)
-        reopen, rest = _is_open(rest[:cut]), rest[cut:].lstrip("\n")
-        if reopen and rest.strip():
-            rest = f"{_FENCE}\n{rest}"
-        rest = rest if rest.strip() else ""
+        cut = _fit(rest, limit, partial(measure, opener))
+        piece, rest = opener + rest[:cut], rest[cut:].lstrip("\n")
+        if closed := _closed(piece):
+            parts.append(render(closed))
+        fence = _open_fence(piece)
+        if fence and (following := _FENCE.match(rest)) and _closes(following, fence):
+            fence, rest = None, rest[following.end() :].lstrip("\n")
+        opener = f"{fence[1]}{fence[2]}{fence[3].split(' ')[0][:20]}\n" if fence else ""
     return [*parts, render(_REST)] if rest else parts
+
+
+def split_verbatim(
+    text: str, limit: int, render: Callable[[str], str] = str, size: Callable[[str], int] = len
+) -> list[str]:
+    """Plain text as rendered parts. Nothing is added or dropped at a cut, so it suits an approval's input."""
+    parts: list[str] = []
+    while text and len(parts) < MAX_PARTS:
+        cut = _fit(text, limit, lambda piece: size(render(piece)))
+        parts.append(render(text[:cut]))
+        text = text[cut:]
+    return [*parts, render(_REST)] if text else parts
+
+
+def _fit(text: str, limit: int, measure: Callable[[str], int]) -> int:
+    """Where to cut so that the start of the text measures at most `limit`."""
+    end = min(len(text), limit)
+    while (measured := measure(text[: (cut := _boundary(text, end))])) > limit:
+        if cut == 1:
+            raise ValueError(f"A limit of {limit} leaves no room for one character.")
+        end = max(1, cut * limit // measured)
+    return cut
 
 
 def _boundary(text: str, end: int) -> int:
@@ -43,9 +63,25 @@ def _boundary(text: str, end: int) -> int:
     return end
 
 
-def _is_open(text: str) -> bool:
-    return len(re.findall(rf"(?m)^ *{_FENCE}[^`\n]*$", text)) % 2 == 1
+def _open_fence(text: str) -> re.Match[str] | None:
+    """The first line of the code block in which the text ends, if it ends in one."""
+    opening = None
+    for fence in _FENCE.finditer(text):
+        if not opening:
+            opening = fence
+        elif _closes(fence, opening):
+            opening = None
+    return opening
 
 
-def _closed(text: str) -> str:
-    return f"{text.rstrip()}\n{_FENCE}" if _is_open(text) else text.rstrip()
+def _closes(fence: re.Match[str], opening: re.Match[str]) -> bool:
+    return fence[2].startswith(opening[2]) and not fence[3].strip()
+
+
+def _closed(piece: str) -> str:
+    piece = piece.rstrip()
+    if not (fence := _open_fence(piece)):
+        return piece
+    if piece[fence.start() :].strip() == fence[2] + fence[3].split(" ")[0][:20]:
+        return piece[: fence.start()].rstrip()  # the block is empty so far, and the next part opens it
+    return f"{piece}\n{fence[1]}{fence[2]}"
