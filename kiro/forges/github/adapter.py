@@ -1,0 +1,129 @@
+"""Reading one GitHub host: in batches by GraphQL with a login, one at a time by REST without."""
+
+from collections.abc import Iterator, Sequence
+
+from kiro.forges.base import Access, Adapter, Discussion, ForgeError
+from kiro.forges.github import queries
+from kiro.forges.github.checks import current_checks
+from kiro.forges.github.client import GitHubClient
+from kiro.forges.github.graph import Graph, HeadMoved
+from kiro.forges.github.login import login_for
+from kiro.forges.github.probe import Prober, Result
+from kiro.forges.github.rest import ANONYMOUS_REQUESTS, Rest, place, review_discussion
+from kiro.forges.github.shapes import present
+from kiro.forges.github.translate import sent_comments
+from kiro.forges.github.urls import api_urls
+from kiro.rules.snapshot import Check, Snapshot
+from kiro.rules.specs import Target
+
+_FIRST_BATCH = 10
+_LARGEST_BATCH = 25
+_QUICK_SECS = 3  # GitHub gives up at 10 s, so a batch twice the size should still fit
+# Enough to corner one slow pull request in the largest batch. More failures than that are an outage.
+_MOST_SLOW_REPLIES = 7
+
+
+class GitHub(Adapter):
+    def __init__(self, access: Access) -> None:
+        graph_url, rest_url = api_urls(access.host, access.settings)
+        self._clock = access.clock
+        self._login = login_for(access)
+        self._graph_client = GitHubClient(graph_url, access, self._login)
+        self._rest_client = GitHubClient(rest_url, access, self._login, beside=self._graph_client)
+        # The one whose quota probes spend. Until the first read looks for a login, we expect there to be one.
+        self.client = self._rest_client if access.anonymous else self._graph_client
+        self._graph, self._rest = Graph(self._graph_client), Rest(self._rest_client)
+        self._prober = Prober(self._graph, self._rest, access.clock)
+        self._batch_size = _FIRST_BATCH
+
+    @property
+    def batch_size(self) -> int:
+        return self._batch_size if self.client is self._graph_client else 1
+
+    def cost(self, targets: int) -> float:
+        if self.client is self._rest_client:
+            return targets * ANONYMOUS_REQUESTS
+        size = self._batch_size
+        return targets // size * queries.points(size) + queries.points(targets % size)
+
+    def read(self, targets: Sequence[Target]) -> list[Result]:
+        try:
+            if not self._signed_in():
+                return super().read(targets)
+        except ForgeError as error:
+            return [error] * len(targets)
+        results: list[Result] = []
+        while batch := targets[len(results) : len(results) + self._batch_size]:
+            results += self._read_batch(batch)
+        return results
+
+    def read_one(self, target: Target) -> Snapshot:
+        if not self._signed_in():
+            return self._rest.read_anonymously(target)
+        (result,) = self._read_batch([target])
+        if isinstance(result, ForgeError):
+            raise result
+        return result
+
+    def log(self, target: Target, check: Check) -> Iterator[bytes]:
+        return self._rest.log(target, check)
+
+    def diff(self, target: Target) -> Iterator[bytes]:
+        return self._rest.diff(target)
+
+    def discussions(self, target: Target) -> list[Discussion]:
+        if not self._signed_in():
+            return self._rest.discussions(target)
+        pull, _ = self._graph.pull(self._graph.probe([target])[0])
+        try:
+            self._graph.finish(target, pull, ["reviews", "threads"])
+        except HeadMoved:
+            raise ForgeError("transient", "A push arrived while the threads were being read. Ask again.") from None
+        ids = [review.id for review in present(pull.latest_opinionated_reviews) if review.state == "CHANGES_REQUESTED"]
+        found = [review_discussion(review) for review in self._graph.reviews(ids)]
+        for thread in self._graph.threads(pull.open_thread_ids).values():
+            if sent := sent_comments(thread):
+                comments = tuple((comment.login, comment.body) for comment in sent)
+                found.append(Discussion(place(thread.path, thread.line or thread.original_line), sent[0].url, comments))
+        return found
+
+    def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
+        if not self._signed_in():
+            return frozenset()  # not worth any of 60 requests an hour
+        pull, _ = self._graph.about(target, queries.BASE_CHECKS)
+        commit = pull.base_ref.target if pull.base_ref else None
+        if not commit or not commit.status_check_rollup:
+            return frozenset()
+        checks, _ = current_checks(present(commit.status_check_rollup.contexts), present(commit.check_suites))
+        return frozenset(check.name for check in checks if check.state == "failed")
+
+    def _signed_in(self) -> bool:
+        signed_in = self._login.header() is not None
+        self.client = self._graph_client if signed_in else self._rest_client
+        return signed_in
+
+    def _read_batch(self, batch: Sequence[Target]) -> list[Result]:
+        """A request that GitHub finds too much is split in two, and each half tried."""
+        results: list[Result] = []
+        waiting, slow_replies = [batch], 0
+        while waiting:
+            targets = waiting.pop()
+            began = self._clock.awake()
+            try:
+                parts = self._graph.probe(targets)
+            except ForgeError as error:
+                slow_replies += 1
+                if not error.slow or slow_replies >= _MOST_SLOW_REPLIES:
+                    return results + [error] * (len(batch) - len(results))
+                if len(targets) == 1:
+                    results.append(error)
+                    continue
+                if slow_replies == 1:
+                    self._batch_size = max(1, self._batch_size // 2)
+                half = len(targets) // 2
+                waiting += [targets[half:], targets[:half]]
+                continue
+            if not slow_replies and self._clock.awake() - began < _QUICK_SECS:
+                self._batch_size = min(_LARGEST_BATCH, self._batch_size * 2)
+            results += self._prober.results(targets, parts)
+        return results

@@ -1,0 +1,39 @@
+"""GitHub's ways of saying no."""
+
+from typing import TypeVar
+
+import requests
+
+from kiro.forges.base import Access, ForgeError
+from kiro.forges.github.shapes import Answer
+from kiro.forges.http import Client
+from kiro.forges.logins import Login
+
+T = TypeVar("T")
+
+
+class GitHubClient(Client):
+    """REST and GraphQL have a client each, because each has its own quota and is limited apart."""
+
+    def __init__(self, base_url: str, access: Access, login: Login, beside: "GitHubClient | None" = None) -> None:
+        super().__init__("GitHub", base_url, access, login, {"Accept": "application/vnd.github+json"})
+        if beside:
+            self._transport = beside._transport  # closing either closes both
+
+    def refusal(self, reply: requests.Response) -> ForgeError | None:
+        if reply.status_code == 403:
+            text = self.excerpt(reply).lower()
+            spent = reply.headers.get("X-RateLimit-Remaining") == "0"
+            if spent or "Retry-After" in reply.headers or "rate limit" in text or "abuse detection" in text:
+                return self.rate_limited(reply.headers)
+        return super().refusal(reply)
+
+    def decode(self, reply: requests.Response, body: bytes, shape: type[T]) -> T:
+        """GraphQL reports a rate limit with HTTP 200."""
+        value = super().decode(reply, body, shape)
+        for problem in (value.errors or ()) if isinstance(value, Answer) else ():
+            # A message with a type can quote a repository's name.
+            limited = problem.type.startswith("RATE_LIMIT") if problem.type else "rate limit" in problem.message.lower()
+            if limited:
+                raise self.rate_limited(reply.headers)
+        return value

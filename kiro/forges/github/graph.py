@@ -1,0 +1,139 @@
+"""Asking GitHub's GraphQL API: one request, its errors, and further pages."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from kiro.forges.base import ForgeError
+from kiro.forges.github import queries
+from kiro.forges.github.client import GitHubClient
+from kiro.forges.github.shapes import Answer, Connection, Problem, Pull, Remark, Repository, ReviewThread
+from kiro.forges.http import MAX_PAGES
+from kiro.rules.specs import Target
+from kiro.rules.text import one_line
+
+T = TypeVar("T")
+
+_MOST_IDS = 100
+_TOO_MUCH = ("RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED", "EXCESSIVE_PAGINATION")
+
+
+class Part(msgspec.Struct):
+    """One top-level field of a reply, still as JSON, with the errors that point into it."""
+
+    raw: msgspec.Raw
+    problems: list[Problem]
+
+
+class HeadMoved(Exception):
+    def __init__(self, head: str) -> None:
+        self.head = head
+
+
+class Graph:
+    def __init__(self, client: GitHubClient) -> None:
+        self._client = client
+
+    def probe(self, targets: Sequence[Target]) -> list[Part]:
+        variables = {k: v for index, target in enumerate(targets) for k, v in _variables(target, index).items()}
+        return self._ask(queries.probe(len(targets)), variables, [f"p{index}" for index in range(len(targets))])
+
+    def about(self, target: Target, query: str, **more: object) -> tuple[Pull, list[Problem]]:
+        (part,) = self._ask(query, {**_variables(target), **more}, ["p0"])
+        return self.pull(part)[0], part.problems
+
+    def pull(self, part: Part) -> tuple[Pull, bool]:
+        """The pull request, and whether its repository is private."""
+        repository: Repository | None = _decode(part.raw, Repository | None)
+        if not repository or not repository.pull_request:
+            raise self._error(part.problems)
+        return repository.pull_request, repository.is_private
+
+    def finish(self, target: Target, pull: Pull, names: Sequence[str]) -> list[Problem]:
+        """Add their further pages to the pull request's lists. Raises HeadMoved if a push came between two."""
+        problems = []
+        for name, connection in pull.connections().items():
+            for _ in range(MAX_PAGES if name in names else 0):
+                if not connection or not connection.more:
+                    break
+                page, met = self.about(target, queries.NEXT_PAGE[name], after=_cursor(connection))
+                head = page.commit.oid if page.commit else page.head_ref_oid
+                if {head, page.head_ref_oid} != {pull.head_ref_oid}:
+                    raise HeadMoved(page.head_ref_oid)
+                problems += met
+                if not _extend(connection, page.connections()[name]):
+                    break
+        return problems
+
+    def threads(self, ids: Sequence[str]) -> dict[str, ReviewThread]:
+        """These threads with their comments. One that cannot be read comes back without any."""
+        found = {thread.id: thread for thread in self._nodes(queries.COMMENTS, ids, ReviewThread)}
+        for thread in found.values():
+            for _ in range(MAX_PAGES):
+                if not thread.comments or not thread.comments.more:
+                    break
+                page = self._nodes(queries.COMMENTS, [thread.id], ReviewThread, after=_cursor(thread.comments))
+                if not _extend(thread.comments, page[0].comments if page else None):
+                    break
+        return {id: found.get(id) or ReviewThread(id) for id in ids}
+
+    def reviews(self, ids: Sequence[str]) -> list[Remark]:
+        return self._nodes(queries.REVIEW_BODIES, ids, Remark)
+
+    def _nodes(self, query: str, ids: Sequence[str], shape: type[T], **more: object) -> list[T]:
+        found: list[T] = []
+        for start in range(0, len(ids), _MOST_IDS):
+            (part,) = self._ask(query, {"ids": ids[start : start + _MOST_IDS], **more}, ["nodes"])
+            found += filter(None, _decode(part.raw, list[shape | None] | None) or ())  # type: ignore[valid-type]
+        return found
+
+    def _ask(self, query: str, variables: Mapping[str, object], fields: Sequence[str]) -> list[Part]:
+        answer = self._client.post("/graphql", {"query": query, "variables": variables}, Answer)
+        problems = answer.errors or []
+        if not answer.data or any(field not in answer.data for field in fields):
+            raise self._error(problems, whole_request=True)
+        parts = {field: Part(answer.data[field], []) for field in fields}
+        for problem in problems:
+            part = parts.get(str(problem.path[0])) if problem.path else None
+            if not part or problem.type in _TOO_MUCH:
+                raise self._error([problem], whole_request=True)
+            part.problems.append(problem)
+        return list(parts.values())
+
+    def _error(self, problems: Sequence[Problem], whole_request: bool = False) -> ForgeError:
+        if not problems:
+            return ForgeError("transient", "GitHub sent a reply with neither data nor an error.")
+        problem, help = problems[0], self._client.login.help
+        said = one_line(problem.message, 300)
+        if problem.refused:
+            return ForgeError("permission", f"GitHub does not permit this read ({said}). {help}")
+        if problem.type == "NOT_FOUND" and not whole_request and len(problem.path or ()) <= 2:
+            text = f"GitHub has no such pull request. Check the address; if it is private: {help}"
+            return ForgeError("not_found", text)
+        slow = problem.type in _TOO_MUCH or "timeout" in said.lower() or "in time" in said.lower()
+        return ForgeError("transient", f"GitHub could not answer: {said}", slow=slow)
+
+
+def _variables(target: Target, suffix: int | str = "") -> dict[str, object]:
+    owner, _, name = target.project.partition("/")
+    return {f"o{suffix}": owner, f"r{suffix}": name, f"n{suffix}": target.number}
+
+
+def _cursor(connection: Connection[Any]) -> str:
+    return (connection.page_info and connection.page_info.end_cursor) or ""
+
+
+def _extend(connection: Connection[T], page: Connection[T] | None) -> bool:
+    """False if there was no page to add, which leaves the list marked as having more."""
+    if not page or page.nodes is None or not page.page_info:
+        return False
+    connection.nodes, connection.page_info = [*(connection.nodes or ()), *page.nodes], page.page_info
+    return True
+
+
+def _decode(raw: msgspec.Raw, shape: Any) -> Any:
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ForgeError("transient", f"GitHub sent an unexpected reply: {one_line(str(error))}.") from None

@@ -1,0 +1,39 @@
+"""Pull requests' addresses, and where each host keeps its APIs."""
+
+import re
+from urllib.parse import SplitResult
+
+from kiro.errors import Invalid
+from kiro.rules.specs import Target
+from kiro.settings import Settings
+
+PUBLIC_HOST = "github.com"
+TENANT_SUFFIX = ".ghe.com"
+
+_NAME = r"(?!\.+/)[a-z0-9_.-]{1,100}"
+_PULL = re.compile(rf"/+({_NAME})/({_NAME})/pulls?/0*([0-9]{{1,10}})(?:\.diff|\.patch)?(?:/.*)?")
+_MAX_NUMBER = 2**31 - 1  # a larger one is no GraphQL Int, and would fail every pull request in its batch
+
+
+def parse(url: SplitResult, settings: Settings) -> Target | None:
+    host = url.netloc
+    if host != PUBLIC_HOST and host not in settings.dashboard.github_hosts:
+        return None
+    found = _PULL.fullmatch(url.path.lower()) if url.path.isascii() else None
+    if not found or not 0 < int(found[3]) <= _MAX_NUMBER:
+        raise Invalid.field(
+            "target",
+            f"That GitHub link is not a pull request. Give one such as https://{host}/OWNER/REPO/pull/123. "
+            "For an issue, a branch, a workflow run or anything else, use a goal loop.",
+        )
+    project, number = f"{found[1]}/{found[2]}", int(found[3])
+    return Target("github", host, project, number, f"https://{host}/{project}/pull/{number}")
+
+
+def api_urls(host: str, settings: Settings) -> tuple[str, str]:
+    """The address that `/graphql` follows, and the root of the REST API."""
+    if host == PUBLIC_HOST:
+        return settings.github.api_url, settings.github.api_url
+    if host.endswith(TENANT_SUFFIX):
+        return f"https://api.{host}", f"https://api.{host}"
+    return f"https://{host}/api", f"https://{host}/api/v3"

@@ -1,0 +1,29 @@
+"""Every query that we can send is valid by GitHub's published schema."""
+
+from pathlib import Path
+
+import pytest
+from graphql import build_schema, parse, validate
+
+from kiro.forges.github import queries
+
+SCHEMA = Path(__file__).parents[1] / "peers/node_modules/@octokit/graphql-schema/schema.graphql"
+QUERIES = {
+    **{name: text for name, text in vars(queries).items() if isinstance(text, str) and text.startswith("query")},
+    **{f"next page of {name}": text for name, text in queries.NEXT_PAGE.items()},
+    **{f"probe of {count}": queries.probe(count) for count in range(1, 26)},
+}
+
+
+@pytest.fixture(scope="module")
+def schema():
+    return build_schema(SCHEMA.read_text(encoding="utf-8"), assume_valid=True)
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_the_query_is_valid(schema, name):
+    assert validate(schema, parse(QUERIES[name])) == []
+
+
+def test_the_schema_refuses_a_misspelt_field(schema):
+    assert validate(schema, parse(queries.probe(1).replace("isDraft", "isDraught")))

@@ -1,0 +1,305 @@
+"""GitHub: GraphQL that runs the query it is sent, the REST routes that we use, quotas and webhooks."""
+
+import hmac
+import json
+import re
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import unquote, urlencode
+
+from graphql import GraphQLError
+
+from tests.fakes.forge import FakeForge
+from tests.fakes.github_graphql import Refusal, fields_of
+from tests.fakes.github_story import Extras, Story
+from tests.fakes.server import Reply
+
+PROJECT = "acme/widgets"
+_JSON = {"Content-Type": "application/json"}
+
+
+@dataclass
+class Allowance:
+    """An hour's quota. Set `limit` or `remaining` at will; `spent` counts on across windows."""
+
+    resource: str
+    limit: int
+    used: int = 0
+    spent: int = 0
+    reset_at: int = 0
+
+    @property
+    def remaining(self):
+        return max(0, self.limit - self.used)
+
+    @remaining.setter
+    def remaining(self, value):
+        self.used = self.limit - value
+
+    def spend(self, amount, now):
+        if now >= self.reset_at:
+            self.used, self.reset_at = 0 if self.reset_at else self.used, int(now) + 3600
+        if not self.remaining:
+            return False
+        self.used += amount
+        self.spent += amount
+        return True
+
+    def headers(self):
+        values = {"Limit": self.limit, "Remaining": self.remaining, "Reset": self.reset_at, "Resource": self.resource}
+        return {f"X-RateLimit-{name}": value for name, value in values.items()}
+
+
+class FakeGitHub(FakeForge):
+    name = "github"
+    etags = True
+
+    def __init__(self, clock=None, tls=None):
+        super().__init__(clock, tls)
+        self.points = Allowance("graphql", 5000)
+        self.core = Allowance("core", 5000)
+        self.anonymous = Allowance("core", 60)
+        self.enterprise = False  # serve /api/graphql and /api/v3 instead
+        self.fine_grained = False  # the token is refused check runs and suites
+        self.forbidden = None  # a pattern of REST paths that answer 403
+        self.reports = {}  # by check run id: its `output`, with a list of `annotations`
+        self._extras = defaultdict(Extras)
+        self._rendered = {}
+        self._lock = threading.Lock()
+
+    def extras(self, pull):
+        return self._extras[pull.number]
+
+    def pull_url(self, number):
+        return f"https://github.com/{PROJECT}/pull/{number}"
+
+    def settings(self):
+        return {"api_url": self.url}
+
+    def environ(self):
+        return {"GH_TOKEN": self.token}
+
+    def rate_limit(self, secs):
+        spent = Allowance("graphql", self.points.limit, self.points.limit, reset_at=int(self.clock.now() + secs))
+        return _limited(spent)
+
+    def webhook(self, pull, secret):
+        run = {"head_sha": pull.head, "pull_requests": [{"number": pull.number}]}
+        body = json.dumps({"action": "completed", "check_run": run, "repository": {"full_name": PROJECT}}).encode()
+        signature = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+        return {**_JSON, "X-GitHub-Event": "check_run", "X-Hub-Signature-256": signature}, body
+
+    def handle(self, request):
+        credential = request.headers.get("Authorization")
+        if request.path.startswith("/storage/"):
+            return self._stored_log(request, credential)
+        if not request.headers.get("User-Agent"):
+            return _error(403, "Please make sure your request has a User-Agent header")
+        if credential not in (None, f"Bearer {self.token}"):
+            return _error(401, "Bad credentials")
+        if (request.method, request.path) == ("POST", "/api/graphql" if self.enterprise else "/graphql"):
+            return self._graphql(request.json()) if credential else _error(401, "This endpoint requires a login.")
+
+        allowance = self.core if credential else self.anonymous
+        if not allowance.spend(1, self.clock.now()):
+            return Reply({"message": "API rate limit exceeded"}, 403, allowance.headers())
+        root = f"{'/api/v3' if self.enterprise else ''}/repos/{PROJECT}/"
+        reply = None
+        if request.method == "GET" and request.path.startswith(root) and (credential or self.public):
+            reply = self._rest(request, request.path.removeprefix(root), bool(credential))
+        reply = reply or _error(404, "Not Found")
+        reply.headers.update(allowance.headers())
+        return reply
+
+    def _story(self, pull):
+        return Story(pull, self.extras(pull))
+
+    def _graphql(self, payload):
+        variables, data, errors = payload.get("variables", {}), [], []
+        try:
+            fields = fields_of(payload["query"])
+            connections = sum(field.connections for field in fields) * len(variables.get("ids", "1"))
+            with self._lock:
+                if not self.points.spend(max(1, (connections + 50) // 100), self.clock.now()):
+                    return _limited(self.points)
+            for field in fields:
+                value, met = self._run(field, variables)
+                data.append(f'"{field.alias}":{value}')
+                errors += [{**error, "path": [field.alias, *error["path"]]} for error in met]
+        except GraphQLError as error:
+            return Reply({"errors": [{"message": error.message}]})
+        tail = f',"errors":{json.dumps(errors)}' if errors else ""
+        return Reply(f'{{"data":{{{",".join(data)}}}{tail}}}', headers={**_JSON, **self.points.headers()})
+
+    def _run(self, field, variables):
+        """Executing takes milliseconds, so a field's answer is kept until its pull request changes."""
+        root = {"repository": self._repository, "nodes": self._nodes}
+        values = tuple(variables.get(name) for name in field.variables)
+        pull = next((self.pulls.get(value) for value in values if isinstance(value, int)), None)
+        if not pull:
+            return field.run(root, variables)
+        runs = [(run.id, run.name, run.state, run.required) for run in pull.runs.values()]
+        rest = [value for name, value in vars(pull).items() if name not in ("forge", "runs")]
+        version = runs, repr((rest, self.extras(pull))), self.public, self.page_size, self.fine_grained
+        kept = self._rendered.get((field.shape, values))
+        if not kept or kept[0] != version:
+            kept = self._rendered[field.shape, values] = version, field.run(root, variables)
+        return kept[1]
+
+    def _repository(self, _info, owner, name):
+        def pull_request(_info, number):
+            if number not in self.pulls:
+                raise Refusal("NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}.")
+            return self._story(self.pulls[number]).node()
+
+        if f"{owner}/{name}".lower() != PROJECT:
+            raise Refusal("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        return {"isPrivate": not self.public, "pullRequest": pull_request}
+
+    def _nodes(self, _info, ids):
+        if len(ids) > 100:
+            raise Refusal("ARGUMENT_LIMIT", "You may not provide more than 100 node ids.")
+        found = {}
+        for story in (self._story(pull) for pull in list(self.pulls.values()) if pull.talks or pull.votes):
+            found |= {node["id"]: node for node in (*story.reviews(), *map(story.thread, story.pull.talks))}
+        return [found.get(id) or Refusal("NOT_FOUND", f"Could not resolve to a node with the id '{id}'") for id in ids]
+
+    def _rest(self, request, path, signed_in):
+        if set(request.query) - {"per_page", "page", *(["head_sha"] if path == "actions/runs" else [])}:
+            return _error(422, "Unknown parameter")
+        no_checks = self.fine_grained and signed_in and "check-runs" in path
+        if no_checks or (self.forbidden and re.search(self.forbidden, path)):
+            return _error(403, "Resource not accessible by personal access token")
+        if match := re.fullmatch(r"actions/jobs/(\d+)/logs", path):
+            if not signed_in:
+                return _error(403, "Must have admin rights to Repository.")
+            # Logs are kept on another host, for which `localhost` stands.
+            storage = f"{self.url.replace('127.0.0.1', 'localhost')}/storage/{match[1]}?sig=signed"
+            return self._job(int(match[1])) and Reply(status=302, headers={"Location": storage})
+        if match := re.fullmatch(r"check-runs/(\d+)(/annotations)?", path):
+            report = self.reports.get(int(match[1]), {})
+            notes = report.get("annotations", [])
+            return Reply(notes if match[2] else {"output": {**report, "annotations_count": len(notes)}})
+        for pull in list(self.pulls.values()):
+            if path == f"pulls/{pull.number}" and request.headers["Accept"] == "application/vnd.github.diff":
+                return Reply(pull.diff() if callable(pull.diff) else pull.diff)
+            if path == "actions/runs" and request.query.get("head_sha") != pull.head:
+                continue
+            if found := _routes(self._story(pull)).get(unquote(path)):
+                return self._page(request, *found) if isinstance(found, tuple) else Reply(found)
+        return None
+
+    def _page(self, request, key, items):
+        size, page = min(int(request.query.get("per_page", 30)), self.page_size), int(request.query.get("page", 1))
+        shown, headers = items[(page - 1) * size : page * size], {}
+        if page * size < len(items):
+            headers["Link"] = f'<{self.url}{request.path}?{urlencode({**request.query, "page": page + 1})}>; rel="next"'
+        return Reply({"total_count": len(items), key: shown} if key else shown, headers=headers)
+
+    def _job(self, id):
+        return next((run for pull in list(self.pulls.values()) for run in pull.runs.values() if run.id == id), None)
+
+    def _stored_log(self, request, credential):
+        run = self._job(int(request.path.rpartition("/")[2]))
+        if credential or request.query != {"sig": "signed"} or not run:
+            return Reply("AuthenticationFailed", 403)
+        return Reply(run.log() if callable(run.log) else run.log)
+
+
+def _error(status, message):
+    return Reply({"message": message}, status)
+
+
+def _limited(allowance):
+    error = {"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}
+    return Reply({"errors": [error]}, headers=allowance.headers())
+
+
+def _routes(story):
+    """One pull request's REST replies by path. A list to be paged comes with the key that it goes under."""
+    pull, node = story.pull, story.node()
+    runs = [each for each in story.contexts if each["__typename"] == "CheckRun"]
+    statuses = [each for each in story.contexts if each["__typename"] == "StatusContext"]
+    workflows = [suite for suite in story.suites if suite["workflowRun"]]
+    comments = [_comment(pull, talk, note) for talk in pull.talks for note in talk.notes]
+    pinned = [{"context": name, "integration_id": app} for name, app in story.extras.ruleset]
+    rules = [
+        {"type": "required_status_checks", "parameters": {"required_status_checks": pinned}},
+        {"type": "pull_request", "parameters": {"required_approving_review_count": int(pull.needs_approval)}},
+    ]
+    return {
+        f"pulls/{pull.number}": {
+            "state": "open" if pull.state == "open" else "closed",
+            "merged": pull.state == "merged",
+            "title": pull.title,
+            "draft": pull.draft,
+            "head": {"ref": pull.branch, "sha": pull.head},
+            "base": {"ref": pull.base, "sha": "0" * 40},
+            "mergeable": {"MERGEABLE": True, "CONFLICTING": False}.get(node["mergeable"]),
+            "mergeable_state": node["mergeStateStatus"].lower(),
+            "review_comments": len(comments),
+        },
+        f"pulls/{pull.number}/reviews": (None, [_review(review) for review in story.reviews()]),
+        f"pulls/{pull.number}/comments": (None, comments),
+        f"commits/{pull.head}/check-runs": (
+            "check_runs",
+            [{**_job(run), "check_suite": {"id": run["checkSuite"]["databaseId"]}} for run in runs],
+        ),
+        f"commits/{pull.head}/status": (
+            "statuses",
+            [{"context": s["context"], "state": s["state"].lower(), "target_url": s["targetUrl"]} for s in statuses],
+        ),
+        "actions/runs": ("workflow_runs", [_workflow_run(suite) for suite in workflows]),
+        **{
+            f"actions/runs/{suite['databaseId']}/jobs": ("jobs", [_job(r) for r in runs if r["checkSuite"] is suite])
+            for suite in workflows
+        },
+        f"branches/{pull.base}": {"protection": {"required_status_checks": {"contexts": story.classic}}},
+        f"rules/branches/{pull.base}": (None, rules),
+    }
+
+
+def _progress(node):
+    return {"status": node["status"].lower(), "conclusion": node["conclusion"] and node["conclusion"].lower()}
+
+
+def _job(run):
+    return {"id": run["databaseId"], "name": run["name"], "html_url": run["detailsUrl"], **_progress(run)}
+
+
+def _workflow_run(suite):
+    run = suite["workflowRun"]
+    return {
+        "id": suite["databaseId"],
+        "check_suite_id": suite["databaseId"],
+        "workflow_id": run["workflow"]["databaseId"],
+        "name": run["workflow"]["name"],
+        "event": run["event"],
+        "html_url": run["url"],
+        "created_at": suite["createdAt"],
+        **_progress(suite),
+    }
+
+
+def _review(review):
+    return {
+        "node_id": review["id"],
+        "state": review["state"],
+        "user": {"login": review["author"]["login"], "type": "User"},
+        "body": review["body"],
+        "html_url": review["url"],
+        "author_association": review["authorAssociation"],
+    }
+
+
+def _comment(pull, talk, note):
+    return {
+        "id": note.id,
+        "path": talk.path,
+        "line": talk.line,
+        "body": note.body,
+        "user": {"login": note.author},
+        "html_url": f"{pull.url}#discussion_r{note.id}",
+        **({} if note is talk.notes[0] else {"in_reply_to_id": talk.notes[0].id}),
+    }
