@@ -3,11 +3,12 @@
 The methods are in `slack_intake` and `chat_intake`.
 """
 
-from benchmarks import chat_intake, slack_intake
+from importlib import import_module
+
 from benchmarks.report import Figure
 
 
 def run(_folder):
-    for module in (slack_intake, chat_intake):
-        for name, secs in module.measure().items():
+    for module in ("chat_intake", "slack_intake"):
+        for name, secs in import_module(f"benchmarks.{module}").measure().items():
             yield Figure(name, secs * 1000, "ms", under=50)

@@ -1,8 +1,8 @@
 """Starting the server, `kiro-monitor status`, and what unconfigured channels load.
 
-The yardstick is `python -c "import flask, peewee, requests"`. It and the others take turns nine times, after one round
-that fills the bytecode cache, and medians are compared. A start runs from making the process until the login link that
-it prints has led to the dashboard's first page. `status` lists ten watches.
+The yardstick is `python -c "import flask, peewee, requests"`. It takes turns with each of the others nine times, after
+a round that fills the bytecode cache, and medians are compared. A start runs from making the process until the login
+link that it prints has led to the dashboard's first page. `status` lists ten watches.
 
 The channels' modules are those that `python -v` logs while a server with no channel starts and serves that page.
 """
@@ -27,31 +27,25 @@ def run(folder):
     with FakeGitHub() as github, real_server(folder, github) as server:
         watch_all(server, [run_checks(github.pull()) for _ in range(10)])
         wait_for_probes(server, 1)
-        yardstick = [sys.executable, "-c", "import flask, peewee, requests"]
-        rounds = [
-            (
-                timed(lambda: subprocess.run(yardstick, env=server.env, check=True)),
-                timed(lambda: server.run("status").check_returncode()),
-                _first_page(server, folder / f"instance-{index}"),
-                _first_page(server, folder / f"instance-{index}"),
-            )
-            for index in range(10)
-        ]
-    imports, status, first, later = map(median, zip(*rounds[1:], strict=True))
-    yield Figure('python -c "import flask, peewee, requests"', imports * 1000, "ms")
-    for name, secs, most in (
-        ("Start to first page", later, 3),
-        ("Start to first page, the first time", first, 3),
-        ("kiro-monitor status", status, 1.5),
-    ):
-        yield Figure(f"{name}, against that", secs / imports, "x", at_most=most, detail=ms(secs))
+        yield _compare(
+            "kiro-monitor status", server, lambda _: timed(lambda: server.run("status").check_returncode()), 1.5
+        )
+    yield _compare("Start to first page, the first time", server, lambda n: _first_page(server, folder / str(n)), 3)
+    yield _compare("Start to first page", server, lambda n: _first_page(server, folder / str(n)), 3)
 
     log = folder / "imports.txt"
     with log.open("w") as output:
-        _first_page(server, folder / "instance-0", {"PYTHONVERBOSE": "1"}, output)
+        _first_page(server, folder / "0", {"PYTHONVERBOSE": "1"}, output)
     assert "import 'kiro.channels.hub'" in log.read_text()
     loaded = re.findall(_CHANNEL_MODULE, log.read_text())
     yield Figure("Modules loaded for unconfigured channels", len(loaded), at_most=0, detail=", ".join(loaded[:3]))
+
+
+def _compare(name, server, measure, at_most):
+    yardstick = [sys.executable, "-c", "import flask, peewee, requests"]
+    rounds = [(timed(lambda: subprocess.run(yardstick, env=server.env, check=True)), measure(n)) for n in range(10)]
+    imports, secs = map(median, zip(*rounds[1:], strict=True))
+    return Figure(f"{name}, against the imports", secs / imports, "x", at_most, detail=f"{ms(secs)} and {ms(imports)}")
 
 
 def _first_page(like, instance, env=None, stderr=None):
