@@ -77,14 +77,14 @@ def _agents(settings: Settings) -> list[Finding]:
         findings = [Finding("agent", "Agent", "off", "Turned off: wakes become notices, and loops are refused.", fix)]
     else:
         detail = "None was found. Monitors work, with notices in place of wakes; loops are refused."
-        return [Finding("agent", "Agent", "off", detail, presets.how_to_add())]
+        findings = [Finding("agent", "Agent", "off", detail, presets.how_to_add())]
     wanted = {getattr(settings, name).agent for name in configured(settings)}
     for preset in presets.PRESETS.values():
         if default and preset.name == default.name:
             continue
         if preset.name in wanted or shutil.which(preset.command[0]):
             findings.append(_agent(preset, "Agent"))
-        elif preset.adapts and shutil.which(preset.adapts):
+        elif default and preset.adapts and shutil.which(preset.adapts):
             detail = "It is installed without its ACP adapter."
             findings.append(Finding("agent", f"Agent: {preset.title}", "off", detail, preset.install))
     return findings
@@ -175,7 +175,7 @@ def _read(instance: Instance) -> _Stored:
     existing = [one for one in (path, *path.parents) if os.path.exists(one)]
     folder = next(one for one in existing if one != path)
     for one in (folder, *folder.glob(f"{path.name}*")):
-        if not os.access(one, os.R_OK | os.W_OK):
+        if not (folder.is_dir() and os.access(one, os.R_OK | os.W_OK)):
             return _Stored(finding("problem", f"{one} cannot be written.", "Make it writable, or use --instance."))
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         return _Stored(finding("problem", f"The disk that holds {path} is full.", "Free some disk space."))

@@ -38,13 +38,13 @@ class Instance:
         else:
             _write_private(self._address, json.dumps({"url": url, "pid": os.getpid()}))
 
-    def announced_url(self) -> str | None:
-        """Where the server listens, if it lives. After a kill its port may be anyone's, and must not get the token."""
+    def announced(self) -> tuple[str, int] | None:
+        """The server's URL and process, if it lives. After a kill its port is anyone's, and must not get the token."""
         try:
             announced = json.loads(self._address.read_text())
             os.kill(announced["pid"], 0)
-            return str(announced["url"])
-        except (OSError, ValueError, KeyError):
+            return announced["url"], announced["pid"]
+        except (OSError, ValueError, KeyError, TypeError):
             return None
 
 

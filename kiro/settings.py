@@ -1,23 +1,49 @@
 """Settings from `config.toml` and `KIRO_MONITOR_*` variables. All are optional; a variable outranks the file."""
 
+import json
+import os
+import re
+import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
-from kiro.arguments import DEFAULT_INSTRUCTIONS, MAX_INSTRUCTION_CHARS, Globs, Policy, Positive, Seconds, explain
+from kiro.arguments import (
+    DEFAULT_INSTRUCTIONS,
+    MAX_INSTRUCTION_CHARS,
+    Cycles,
+    Globs,
+    Policy,
+    Positive,
+    Seconds,
+    explain,
+)
 from kiro.errors import Invalid
 from kiro.rules.specs import Objective
+from kiro.rules.text import one_line
 
 ENV_PREFIX = "KIRO_MONITOR_"
+_MOST_FAULTS = 20
+_COMMAND_VARIABLES = ("INSTANCE", "PORT")  # the command line's own
+
+
+def _split(url: str) -> SplitResult:
+    """No parts if it is malformed, since urlsplit's own errors quote their input."""
+    try:
+        parts = urlsplit(url)
+        return parts if parts.port != 0 else urlsplit("")
+    except ValueError:
+        return urlsplit("")
 
 
 def _base_url(url: str) -> str:
-    parts = urlsplit(url)
+    parts = _split(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must be an address that starts with https:// or http://")
     return url.rstrip("/")
@@ -25,7 +51,7 @@ def _base_url(url: str) -> str:
 
 def _host(text: str) -> str:
     """A host as people write it, with or without https://, as `host` or `host:port`."""
-    parts = urlsplit(text if "://" in text else f"https://{text}")
+    parts = _split(text if "://" in text else f"https://{text}")
     if not parts.hostname or parts.path.strip("/") or parts.username or "*" in text or " " in text:
         raise ValueError('must be a host name, with its port if it has one, such as "git.example.com:8443"')
     return parts.hostname if parts.port in (None, 443) else f"{parts.hostname}:{parts.port}"
@@ -38,9 +64,19 @@ def _names(value: object) -> object:
     return [value] if isinstance(value, int) else value
 
 
+def _decoded(value: object) -> object:
+    """A list, if a variable spells one as JSON."""
+    return json.loads(value) if isinstance(value, str) and re.match(r'\s*\[\s*["\]]', value) else value
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, BeforeValidator(_names)]
 Users = Annotated[list[str], NoDecode, BeforeValidator(_names)]
+Command = Annotated[list[str] | None, NoDecode, BeforeValidator(_words), BeforeValidator(_decoded)]
 AgentName = Literal["kiro", "claude", "codex", "gemini", "opencode", "none"]
 
 
@@ -50,13 +86,13 @@ class Section(BaseModel):
 
 class AgentSettings(Section):
     name: AgentName | None = None
-    command: list[str] | None = Field(None, min_length=1)
+    command: Command = Field(None, min_length=1)
     max_running: Positive = 4
     turn_timeout_secs: Seconds = 1800
 
 
 class MonitorSettings(Section):
-    settle_secs: int = Field(60, ge=0, le=86400)
+    settle_secs: Cycles = Field(60, le=86400)
     objective: Objective = "review_ready"
     interval_secs: Seconds | None = None
     max_runtime_secs: Seconds = 14_400
@@ -64,7 +100,7 @@ class MonitorSettings(Section):
     max_tokens: Positive = 250_000
     max_provider_errors: Positive = 3
     wake_instructions: str = Field(DEFAULT_INSTRUCTIONS, min_length=1, max_length=MAX_INSTRUCTION_CHARS)
-    ignore_checks: Globs = []
+    ignore_checks: Annotated[Globs, NoDecode, BeforeValidator(_decoded)] = []
 
 
 class LoopSettings(Section):
@@ -159,31 +195,68 @@ class Settings(BaseSettings):
                     yield value.get_secret_value()
 
 
+_SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
+
+
 def load(path: Path) -> Settings:
     """Read the file, if there is one, and the variables. Raises Invalid, naming each setting at fault."""
+    written = _read(path)
+    # Unknown names are set aside here, because BaseSettings takes some of them for options of its own.
+    faults = [f"{one_line(name, 60)} {_misplaced(name)}" for name in written if name not in _SECTIONS]
+    faults += _unknown_variables()
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-        return Settings(**written)
+        settings = Settings(**{name: section for name, section in written.items() if name in _SECTIONS})
+    except SettingsError as error:
+        faults.append(f"A variable cannot be read ({error}). Name one setting, as in {ENV_PREFIX}AGENT__NAME.")
+    except ValidationError as error:
+        faults += map(_describe, error.errors())
+    if faults:
+        lines = "".join(f"\n  {fault}" for fault in faults[:_MOST_FAULTS])
+        raise Invalid(f"Correct these settings in {path} or the {ENV_PREFIX}* variables:{lines}")
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8 and start again.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Invalid(f"{path} is not valid TOML: {error}. Correct it and start again.") from None
+        raise Invalid(f'{path} is not valid TOML: {error}. Write each setting as name = "text" or name = 1.') from None
+    except RecursionError:
+        raise Invalid(f"{path} is nested too deeply to be settings.") from None
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
-    except SettingsError as error:
-        raise Invalid(f"A {ENV_PREFIX}* variable cannot be read ({error}). Write a list as JSON.") from None
-    except ValidationError as error:
-        faults = "".join(
-            f"\n  {'.'.join(map(str, fault['loc']))} {explain(fault, _names_beside(fault['loc']))}"
-            for fault in error.errors()
-        )
-        raise Invalid(f"Correct these settings in {path} or the {ENV_PREFIX}* variables:{faults}") from None
 
 
-def _names_beside(location: tuple[int | str, ...]) -> list[str]:
-    """The names that could have stood where the faulty one does."""
-    sections: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
-    if len(location) > 1:
-        return list(sections[str(location[0])].model_fields)
-    homes = [f"{name}.{location[0]}" for name, section in sections.items() if location[0] in section.model_fields]
-    return homes or list(sections)
+def _describe(fault: Mapping[str, Any]) -> str:
+    section, *inside = fault["loc"]
+    if not inside:
+        return f"{section} must be a section: write [{section}] on a line of its own, above its settings."
+    name = one_line(f"{section}.{inside[0]}", 80)
+    if fault["type"] == "extra_forbidden" and (elsewhere := _belongs(inside[0])):
+        return f"{name} {elsewhere}"
+    return f"{name} {explain(fault, _SECTIONS[section].model_fields)}"
+
+
+def _misplaced(name: str) -> str:
+    return _belongs(name) or explain({"type": "extra_forbidden", "loc": [name.lower()]}, _SECTIONS)
+
+
+def _belongs(key: str) -> str:
+    homes = [f"[{name}]" for name, section in _SECTIONS.items() if key in section.model_fields]
+    return f"is not known here; it belongs under {' or '.join(homes)}." if homes else ""
+
+
+def _unknown_variables() -> Iterator[str]:
+    """Those that name no section, which would otherwise be ignored in silence."""
+    known = [f"{name}__{key}".upper() for name, section in _SECTIONS.items() for key in section.model_fields]
+    for variable, value in os.environ.items():
+        name = variable.upper().removeprefix(ENV_PREFIX)
+        ours = variable.upper().startswith(ENV_PREFIX) and value and name not in _COMMAND_VARIABLES
+        if ours and name.partition("__")[0].lower() not in _SECTIONS:
+            likely = get_close_matches(name, [*known, *_COMMAND_VARIABLES], n=1)
+            advice = f"did you mean {ENV_PREFIX}{likely[0]}?" if likely else "unset it."
+            yield f"{one_line(variable, 80)} is not known; {advice}"

@@ -33,7 +33,7 @@ class ServerProcess(Api):
         super().__init__("", "")
         self.folder, self.config, self.command = Path(folder), config or {}, command
         self.instance, self.home = Instance(self.folder / "instance"), self.folder / "home"
-        self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+        self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "KIRO_MONITOR_PORT": "0"}
         self.env |= ({"PYTHONPATH": str(ROOT)} if command == COMMAND else {}) | (env or {})
         self.process, self.port = None, 0
         self.home.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ class ServerProcess(Api):
                 start_new_session=True,
             )
         try:
-            self.url = until(self._announced, "the server to start")
+            self.url, _ = until(self._announced, "the server to start")
         except BaseException:
             self.kill()
             raise
@@ -114,4 +114,4 @@ class ServerProcess(Api):
 
     def _announced(self):
         assert self.process.poll() is None, f"the server ended at its start:\n{self.output}"
-        return self.instance.announced_url()
+        return self.instance.announced()

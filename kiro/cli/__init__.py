@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs: the server's libraries take longer to load than `status` takes in all.
 """
 
+import io
 import json
 import os
 import sys
@@ -16,13 +17,15 @@ from urllib.parse import urlencode
 import click
 
 from kiro import __version__
-from kiro.cli.client import Client, NotRunning, ensure_server, wait_for_server
+from kiro.cli.client import Client, NotRunning, ensure_server, lock_or_find_server
 from kiro.cli.listing import describe, listing
 from kiro.errors import Refused, UserError
 from kiro.instance import Instance, login_url
 from kiro.rules.text import one_line, printable
 
 _FIRST_READING_SECS = 10
+_WORKTREE_SECS = 660  # checking out a large repository takes a while
+_SHUTDOWN_SECS = 30
 
 
 def _instance(context: click.Context, _: object, folder: Path | None) -> Instance:
@@ -52,12 +55,17 @@ def commands() -> None:
 
 
 @commands.command()
-@click.option("--port", type=click.IntRange(0, 65535), help="Default: 5477, or a free one if that is taken.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    envvar="KIRO_MONITOR_PORT",
+    help="Default: 5477, or a free one if that is taken.",
+)
 @click.option("--no-browser", is_flag=True, help="Do not open the dashboard.")
 @instance_option
 def serve(port: int | None, no_browser: bool, instance: Instance) -> None:
     """Run the server and open the dashboard. If it runs already, just open it."""
-    from filelock import FileLock, Timeout
+    from filelock import FileLock
 
     def show(url: str, headline: str) -> None:
         link = login_url(url, instance.token(), time.time())
@@ -70,11 +78,8 @@ def serve(port: int | None, no_browser: bool, instance: Instance) -> None:
 
     instance.create()
     lock = FileLock(instance.lock, mode=0o600)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        url = wait_for_server(instance).url
-        show(url, f"Kiro Monitor is already running at {url}")
+    if running := lock_or_find_server(instance, lock):
+        show(running.url, f"Kiro Monitor is already running at {running.url}; `kiro-monitor shutdown` stops it.")
         return
     try:
         instance.announce(None)
@@ -95,25 +100,26 @@ def serve(port: int | None, no_browser: bool, instance: Instance) -> None:
     "--objective", type=click.Choice(["review_ready", "merge_ready", "merged"]), help="Default: review_ready."
 )
 @click.option("--interval-secs", type=int, help="Seconds between probes. Default: automatic.")
-@click.option("--max-runtime-secs", type=int)
-@click.option("--max-agent-turns", type=int)
-@click.option("--max-tokens", type=int)
-@click.option("--max-provider-errors", type=int)
+@click.option("--max-runtime-secs", type=int, help="Wall-clock limit. Default: 14400.")
+@click.option("--max-agent-turns", type=int, help="Most wakes. Default: 8.")
+@click.option("--max-tokens", type=int, help="Most tokens spent on wakes. Default: 250000.")
+@click.option("--max-provider-errors", type=int, help="Most forge errors in a row. Default: 3.")
 @click.option("--wake-instructions", help="What the agent is to do when woken.")
 @click.option("--ignore-check", "ignore_checks", multiple=True, help="A glob for optional checks to ignore.")
-@click.option("--agent", help="A preset's name. Default: from the settings.")
+@click.option("--agent", help="kiro, claude, codex, gemini, opencode or none. Default: from the settings.")
 @click.option("--policy", type=click.Choice(["ask", "allow_edits", "allow_all"]), help="Default: ask.")
 @instance_option
 def watch(urls: tuple[str, ...], instance: Instance, **options: object) -> None:
     """Watch pull requests, each in a new conversation with its own worktree of this clone."""
     client, started = ensure_server(instance)
     if started:
-        click.echo(f"Started Kiro Monitor in the background at {client.url}; `kiro-monitor` opens its dashboard.")
+        click.echo(f"Started Kiro Monitor in the background at {client.url}")
+        click.echo("`kiro-monitor` opens its dashboard, and `kiro-monitor shutdown` stops it.")
     given = {name: value for name, value in options.items() if value not in (None, ())} | {"folder": os.getcwd()}
     armed, failed = [], False
-    for url in urls:
+    for url in dict.fromkeys(urls):
         try:
-            armed.append(record := client.call("POST", "/watches", {"target": url, **given}))
+            armed.append(record := client.call("POST", "/watches", {"target": url, **given}, _WORKTREE_SECS))
             click.echo(printable(f"{record['message']}\nIts agent works in {record['folder']}"))
         except UserError as error:
             click.echo(f"Error: {one_line(url)}: {printable(error.message)}", err=True)
@@ -167,6 +173,28 @@ def stop(which: str | None, everything: bool, instance: Instance) -> None:
 
 @commands.command()
 @instance_option
+def shutdown(instance: Instance) -> None:
+    """Stop the server and its agents. Watches are kept, and go on at the next start."""
+    import signal
+
+    from filelock import FileLock, Timeout
+
+    try:
+        client = Client(instance)
+    except NotRunning:
+        click.echo("Kiro Monitor was not running.")
+        return
+    client.call("GET", "/automations")  # only our server takes the token, so the process is no stranger with its id
+    os.kill(client.pid, signal.SIGTERM)
+    try:
+        with FileLock(instance.lock, timeout=_SHUTDOWN_SECS, mode=0o600):
+            click.echo("Kiro Monitor has stopped. Nothing is watched until it starts again.")
+    except Timeout:
+        raise Refused("busy", f"The server has not stopped. End it with `kill -9 {client.pid}`.") from None
+
+
+@commands.command()
+@instance_option
 def doctor(instance: Instance) -> None:
     """Check the agent, forge logins, channels, scheduler and database, and say how to fix each."""
     from kiro.cli.doctor import report
@@ -198,8 +226,12 @@ def backup(file: Path | None, instance: Instance) -> None:
 
 def main(arguments: Sequence[str] | None = None, default_instance: Path | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+    if arguments[:1] == ["--instance"] and commands.commands.keys() & arguments[2:3]:
+        arguments.insert(0, arguments.pop(2))
+    elif not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments.insert(0, "serve")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a check's name may be in a script that the terminal lacks
     try:
         commands(arguments, prog_name="kiro-monitor", obj=default_instance)
     except UserError as error:

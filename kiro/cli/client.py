@@ -3,15 +3,19 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kiro.errors import Refused, UserError
 from kiro.instance import Instance
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 _START_SECS = 30
-_REPLY_SECS = 660  # making a worktree of a large repository takes a while
+_REPLY_SECS = 30
 
 
 class NotRunning(Refused):
@@ -26,48 +30,50 @@ class NotRunning(Refused):
 class Client:
     def __init__(self, instance: Instance) -> None:
         """Raises NotRunning."""
-        url = instance.announced_url()
-        if not url:
+        announced = instance.announced()
+        if not announced:
             raise NotRunning(instance)
-        self.url, self._instance = url, instance
-        self._connection = HTTPConnection(url.removeprefix("http://"), timeout=_REPLY_SECS)
+        (self.url, self.pid), self._instance = announced, instance
+        self._connection = HTTPConnection(self.url.removeprefix("http://"), timeout=_REPLY_SECS)
         try:
             self._connection.connect()
         except OSError:
             raise NotRunning(instance) from None
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    def call(self, method: str, path: str, body: object = None, patience: float = _REPLY_SECS) -> Any:
         headers = {"Authorization": f"Bearer {self._instance.token()}", "Content-Type": "application/json"}
         try:
             self._connection.request(method, f"/api{path}", None if body is None else json.dumps(body), headers)
+            self._connection.sock.settimeout(patience)
             reply = self._connection.getresponse()
             answer = json.loads(reply.read())
-        except (OSError, HTTPException, ValueError) as error:
+            if reply.status >= 400:
+                raise UserError(answer["error"]["code"], answer["error"]["message"])
+        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            self._connection.close()
             raise Refused(
-                "no_answer", f"The server at {self.url} gave no usable answer ({error}). Restart it."
+                "no_answer",
+                f"The server at {self.url} (process {self.pid}) gave no usable answer: {error}. "
+                "Resume it if it is suspended, or else restart it.",
             ) from None
-        if reply.status >= 400:
-            raise UserError(answer["error"]["code"], answer["error"]["message"])
         return answer
 
 
-def wait_for_server(instance: Instance, failed: Callable[[], bool] = lambda: False) -> Client:
-    deadline = time.monotonic() + _START_SECS
-    while True:
-        try:
+def lock_or_find_server(instance: Instance, lock: "BaseFileLock") -> Client | None:
+    """None once the lock is ours. Its holder may be on its way up or down, so wait to see which."""
+    for _ in _for_a_while():
+        with suppress(TimeoutError):
+            lock.acquire(timeout=0)
+            return None
+        with suppress(NotRunning):
             return Client(instance)
-        except NotRunning:
-            if failed() or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+    raise Refused("locked", f"Another process holds {instance.lock} but does not serve. End it, and start again.")
 
 
 def ensure_server(instance: Instance) -> tuple[Client, bool]:
     """A client, and whether a server had to be started for it. That one outlives the terminal."""
-    try:
+    with suppress(NotRunning):
         return Client(instance), False
-    except NotRunning:
-        pass
     import subprocess
     from pathlib import Path
 
@@ -83,8 +89,18 @@ def ensure_server(instance: Instance) -> tuple[Client, bool]:
             stderr=errors,
             start_new_session=True,
         )
-    try:
-        return wait_for_server(instance, lambda: bool(server.poll())), True
-    except NotRunning:
-        why = output.read_text(errors="replace").strip().removeprefix("Error: ") or f"See {instance.log}."
-        raise Refused("not_started", f"The server did not start. {why}") from None
+    for _ in _for_a_while():
+        with suppress(NotRunning):
+            client = Client(instance)
+            return client, client.pid == server.pid
+        if server.poll():  # it ends with 0 if another one got there first
+            break
+    why = output.read_text(errors="replace").strip().removeprefix("Error: ") or f"See {instance.log}."
+    raise Refused("not_started", f"The server did not start. {why}")
+
+
+def _for_a_while() -> Iterator[None]:
+    deadline = time.monotonic() + _START_SECS
+    while time.monotonic() < deadline:
+        yield
+        time.sleep(0.02)

@@ -10,6 +10,7 @@ from kiro.errors import Invalid, UserError
 from kiro.instance import Instance
 from kiro.rules.text import printable
 
+_CHECK_SECS = 90  # a login tool may wait on a locked keyring, more than once
 _COLOURS = {"ok": "green", "off": None, "problem": "red"}
 _INDENT = "\n" + " " * 9
 
@@ -35,7 +36,7 @@ def _findings(instance: Instance, client: Client | None) -> list[dict[str, str]]
     unknown = set() if loaded else {"agent", "forges", "channels"}
     if client:
         try:
-            return [*findings, *client.call("GET", "/checks")["checks"]]
+            return [*findings, *client.call("GET", "/checks", patience=_CHECK_SECS)["checks"]]
         except UserError as error:
             findings.append(_own("server", "problem", error.message))
             unknown |= {"scheduler", "channels"}

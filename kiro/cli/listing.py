@@ -10,7 +10,7 @@ _RECENT_ENDINGS = 5
 
 
 def listing(records: list[dict[str, Any]], now: float, everything: bool = False) -> str:
-    live = sorted((one for one in records if one["state"] != "ended"), key=lambda one: not one["needs_person"])
+    live = sorted((one for one in records if one["state"] != "ended"), key=_urgency)
     ended = [one for one in reversed(records) if one["state"] == "ended"]
     shown = ended if everything else ended[:_RECENT_ENDINGS]
     lines = [describe(one, now) for one in live + shown]
@@ -21,6 +21,10 @@ def listing(records: list[dict[str, Any]], now: float, everything: bool = False)
     return "\n".join(lines)
 
 
+def _urgency(record: dict[str, Any]) -> tuple[bool, bool]:
+    return not record["awaiting_approval"], not record["needs_person"]
+
+
 def describe(record: dict[str, Any], now: float) -> str:
     """Every piece passes through one_line, so that no forge or agent can send the terminal an escape sequence."""
     usage, verdict = record["usage"], record["classification"]
@@ -29,6 +33,8 @@ def describe(record: dict[str, Any], now: float) -> str:
         state, details = f"ended: {record['outcome']}", [f"{ENDINGS[record['reason']].headline} {record['note'] or ''}"]
     else:
         details = [f"{verdict['status']}: {'; '.join(verdict['reasons'])}"] if verdict else []
+        if record["awaiting_approval"]:
+            details.append("needs you: an approval is waiting; run `kiro-monitor` to answer it")
         details += [
             f"{label}: {record[key]}" for key, label in (("need", "needs you"), ("error", "error")) if record[key]
         ]
