@@ -11,7 +11,7 @@ from kiro.forges.base import ForgeError
 from kiro.forges.github.graph import Graph, HeadMoved, Part
 from kiro.forges.github.memory import Memory
 from kiro.forges.github.rest import Rest
-from kiro.forges.github.shapes import Problem, Pull, ReviewThread, present, whole
+from kiro.forges.github.shapes import Commit, Problem, Pull, ReviewThread, present, whole
 from kiro.forges.github.translate import Reading, Runs, open_threads, sent_comments, snapshot
 from kiro.rules.snapshot import Snapshot, Thread
 from kiro.rules.specs import Target
@@ -108,7 +108,7 @@ class Prober:
 
         failures, commit = _about_checks(problems), pull.commit
         if failures and all(problem.refused for problem in failures):
-            self._rest.read_actions(target, reading)
+            self._rest.read_actions(target, reading, _summary(commit, failures))
         elif failures or not commit or not whole(lists["suites"]):
             reading.incomplete.append("The checks could not be read")
         elif commit.status_check_rollup and not whole(lists["contexts"]):
@@ -121,6 +121,13 @@ class Prober:
 def _about_checks(problems: Sequence[Problem]) -> list[Problem]:
     """A private app's name may be withheld while its checks are not."""
     return [problem for problem in problems if problem.path and "commits" in problem.path and problem.path[-1] != "app"]
+
+
+def _summary(commit: Commit | None, failures: Sequence[Problem]) -> str:
+    if commit and commit.status_check_rollup:
+        return commit.status_check_rollup.state
+    withheld = not commit or any("statusCheckRollup" in (problem.path or ()) for problem in failures)
+    return "" if withheld else "SUCCESS"  # a commit without checks has no rollup
 
 
 def _mid_push(pull: Pull, head: str) -> Snapshot:

@@ -37,8 +37,8 @@ class Rest:
             return snapshot(reading)
 
         def shown(part: str, read: Callable[[], T]) -> T | None:
-            if (value := _unless_refused(read)) is None:
-                reading.hidden.append(f"GitHub does not show {part} without a login. {self._client.login.help}")
+            if (value := self._client.unless_refused(read)) is None:
+                reading.hidden.append(self._client.hidden(part))
             return value
 
         head = pull.head_ref_oid
@@ -50,15 +50,14 @@ class Rest:
         if pull.merge_state_status == "BLOCKED":
             pull.base_ref = shown("the base branch's rules", lambda: self._base_rules(target, pull.base_ref_name))
         if found.review_comments:
-            text = "Without a login GitHub does not show whether review threads are resolved."
-            reading.hidden.append(f"{text} {self._client.login.help}")
+            reading.hidden.append(self._client.hidden("whether review threads are resolved"))
         return snapshot(reading)
 
-    def read_actions(self, target: Target, reading: Reading) -> None:
+    def read_actions(self, target: Target, reading: Reading, summary: str) -> None:
         """Fill in the checks for a token that is refused check runs, from Actions' jobs and the statuses."""
         head = reading.pull.head_ref_oid
-        reading.runs = runs = Runs(partial=True)
-        runs.contexts += _unless_refused(lambda: self._statuses(target, head)) or ()  # `partial` covers a refusal
+        reading.runs = runs = Runs(summary=summary)
+        runs.contexts += self._client.unless_refused(lambda: self._statuses(target, head)) or ()
 
         def read_workflows() -> list[rest.WorkflowRun]:
             workflows = self._workflow_runs(target, head)
@@ -67,7 +66,7 @@ class Rest:
                     runs.contexts += (job.as_context(run.check_suite_id) for job in page.jobs)
             return workflows
 
-        if (workflows := _unless_refused(read_workflows)) is None:
+        if (workflows := self._client.unless_refused(read_workflows)) is None:
             reading.hidden.append("This token may not read the checks. Give it read access to Actions.")
         runs.suites = [run.as_suite() for run in workflows or ()]
 
@@ -82,7 +81,7 @@ class Rest:
             except ForgeError as error:
                 if error.status not in (403, 404, 410):  # not for this login, not a job after all, or expired
                     raise
-        if not (report := _unless_refused(lambda: self._report(target, id))):
+        if not (report := self._client.unless_refused(lambda: self._report(target, id))):
             text = "GitHub gave no log for this check: it has expired, is kept elsewhere, or needs a fuller login."
             raise ForgeError("not_found", f"{text} Open {check.url or target.url}")
         yield report.encode()
@@ -161,15 +160,6 @@ def place(path: str, line: int | None) -> str:
 
 def review_discussion(review: Remark) -> Discussion:
     return Discussion("review", review.url, ((review.login, review.body),))
-
-
-def _unless_refused(read: Callable[[], T]) -> T | None:
-    try:
-        return read()
-    except ForgeError as error:
-        if error.kind in ("permission", "not_found"):
-            return None
-        raise
 
 
 def _repo(target: Target) -> str:

@@ -37,7 +37,7 @@ _REQUIREMENTS: dict[str, Literal["met", "unmet", "silent"]] = {
 _REVIEW_STATES = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING")
 # A maintainer whose membership is private appears as a CONTRIBUTOR.
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR")
-_LEFT_QUEUE_WELL = ("merge", "merged", "already_merged", "manual")
+_LEFT_QUEUE_WELL = ("merge", "merged", "already_merged", "manual", "queue_cleared")
 _PARTS = {
     "baseRef": "the base branch's rules",
     "latestOpinionatedReviews": "the reviews",
@@ -53,7 +53,8 @@ class Runs(Struct):
 
     contexts: list[Context] = []
     suites: list[Suite] = []
-    partial: bool = False  # other apps' check runs are hidden from this login
+    # Where other apps' check runs are hidden from this login, GitHub's one word for all checks; "" if that is too.
+    summary: str | None = None
 
 
 class Reading(Struct):
@@ -165,14 +166,11 @@ def _checks(reading: Reading, required: Sequence[RequiredCheck]) -> tuple[tuple[
     if not (runs := reading.runs):
         return (), ()
     checks, unreported = current_checks(runs.contexts, runs.suites, required)
-    if runs.partial and all(check.state != "running" for check in checks):
-        # GitHub's own summary covers the check runs that we cannot see.
-        pull = reading.pull
-        summary = pull.commit.status_check_rollup if pull.commit else None
-        state = summary.state if summary else ""
+    if (state := runs.summary) is not None and all(check.state != "running" for check in checks):
+        clean = reading.pull.merge_state_status in ("CLEAN", "HAS_HOOKS")
         if state in ("PENDING", "EXPECTED"):
             reading.incomplete.append("A check that this token may not read is still running")
-        elif pull.merge_state_status not in ("CLEAN", "HAS_HOOKS") and (state != "SUCCESS" or unreported):
+        elif not clean and (state != "SUCCESS" or unreported):
             reading.hide("the checks of apps other than GitHub Actions")
     return checks, unreported
 
