@@ -1,12 +1,27 @@
 """The dashboard."""
 
-from flask import Flask
+from flask import Blueprint, Flask
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFProtect
+
+from kiro.errors import Invalid
+from kiro.web.pages import access, automations, conversations, forms, markup, overview, schedules, setup
 
 
 def install(app: Flask) -> None:
     """Add the pages, with their login and CSRF checks."""
+    # The API, the tools and the hooks carry credentials of their own, so only the pages ask for the check.
+    app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None)
+    CSRFProtect(app)
+    markup.install(app.jinja_env)
+
+    pages = Blueprint("pages", __name__)
+    pages.before_request(access.guard)
+    pages.register_error_handler(Invalid, forms.refuse_fields)
+    for part in (access, overview, conversations, automations, schedules, setup):
+        pages.register_blueprint(part.routes)
+    app.register_blueprint(pages)
 
 
 def error_page(status: int, message: str) -> ResponseReturnValue:
-    return message, status, {"Content-Type": "text/plain; charset=utf-8"}
+    return forms.refuse(status, message)

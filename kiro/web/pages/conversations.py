@@ -1,0 +1,159 @@
+"""The conversations: their list, a new one, and the chat itself."""
+
+from contextlib import suppress
+from typing import Any
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from kiro.agents import presets
+from kiro.arguments import ConversationArguments, DecisionArguments, MessageArguments
+from kiro.conversations.approvals import open_approvals
+from kiro.errors import StorageError
+from kiro.store.automations import Automation, Event
+from kiro.store.conversations import ONE_OFF_CHANNELS, AllowRule, Conversation
+from kiro.store.database import db
+from kiro.web.context import gateway
+from kiro.web.pages import forms, shell, transcript
+from kiro.web.pages.cards import badge_of, cards
+from kiro.web.pages.live import Page, fragment, live, paged
+
+routes = Blueprint("conversations", __name__)
+
+_LISTED = 20
+_EVENTS = 6
+_EARLIER_RECORDS = 3
+_REGIONS = ("heading", "prompts", "goal-button", "goal-state", "goal-forms", "card", "settings-forms", "composing")
+
+
+def agent_choices() -> dict[str, Any]:
+    """What a form needs to offer an agent."""
+    settings = gateway().settings.agent
+    default = presets.choose(settings)
+    return {
+        "agents": presets.installed(settings),
+        "default_agent": default,
+        "how_to_add": "" if default else presets.how_to_add(),
+    }
+
+
+@routes.get("/conversations")
+@live
+def listing() -> Page:
+    words = request.args.get("q", "").strip()
+    found = paged(_LISTED, Conversation.find, "instr(lower(title), lower(?)) ORDER BY id DESC", words)
+    context = {"found": found, "entries": shell.entries(found.rows), "words": words}
+    return Page("conversation/all.html", "Conversations", ("conversation/listing",), context)
+
+
+@routes.get("/conversations/new")
+@live
+def new() -> Page:
+    return Page("conversation/new.html", "New conversation", (), agent_choices())
+
+
+@routes.post("/conversations")
+def start() -> ResponseReturnValue:
+    given = forms.read(ConversationArguments, kind="dashboard", worktree="worktree" in request.form)
+    return forms.go_to(f"/conversations/{gateway().conversations.start(given).id}")
+
+
+@routes.get("/conversations/<id:conversation_id>")
+@live
+def show(conversation_id: int) -> Page:
+    if "X-Hidden" not in request.headers and not db.trouble:
+        with suppress(StorageError):
+            gateway().conversations.mark_seen(conversation_id)
+    conversation = Conversation.fetch(conversation_id)
+    regions = tuple(f"conversation/{name}" for name in _REGIONS)
+    page = Page("conversation/page.html", conversation.title or "New conversation", regions, _state(conversation))
+    revision = transcript.revision_of(conversation_id)  # before the messages, so that none can fall between
+    if not forms.htmx:
+        page.context |= {"stretch": transcript.ending_at(conversation_id), "revision": revision}
+    elif (since := forms.number("revision")) < revision:
+        items, folded, reached = transcript.changes(conversation_id, since, forms.number("first"))
+        page.complete = reached >= revision
+        page.more = fragment(
+            "conversation/changes", conversation=conversation, items=items, folded=folded, revision=reached
+        )
+    return page
+
+
+@routes.get("/conversations/<id:conversation_id>/earlier")
+def earlier(conversation_id: int) -> str:
+    conversation = Conversation.fetch(conversation_id)
+    stretch = transcript.ending_at(conversation_id, forms.number("before", transcript.END))
+    return fragment("conversation/earlier", conversation=conversation, stretch=stretch)
+
+
+@routes.get("/conversations/<id:conversation_id>/quiet")
+def quiet_cycles(conversation_id: int) -> str:
+    conversation, after = Conversation.fetch(conversation_id), forms.number("after")
+    stretch = transcript.inside_fold(conversation_id, after, forms.number("before", transcript.END))
+    return fragment("conversation/quiet", conversation=conversation, stretch=stretch, after=after)
+
+
+@routes.post("/conversations/<id:conversation_id>/messages")
+def say(conversation_id: int) -> ResponseReturnValue:
+    gateway().chat.receive(conversation_id, forms.read(MessageArguments).text)
+    return forms.done()
+
+
+@routes.post("/conversations/<id:conversation_id>/cancel")
+def cancel(conversation_id: int) -> ResponseReturnValue:
+    gateway().conversations.cancel(conversation_id)
+    return forms.done()
+
+
+@routes.post("/conversations/<id:conversation_id>/title")
+def rename(conversation_id: int) -> ResponseReturnValue:
+    gateway().conversations.rename(conversation_id, request.form.get("title", ""))
+    return forms.done("Renamed.")
+
+
+@routes.post("/conversations/<id:conversation_id>/policy")
+def set_policy(conversation_id: int) -> ResponseReturnValue:
+    gateway().conversations.set_policy(conversation_id, request.form.get("policy", ""))
+    return forms.done("The approval policy is saved.")
+
+
+@routes.post("/conversations/<id:conversation_id>/rules/<id:rule_id>/revoke")
+def revoke(conversation_id: int, rule_id: int) -> ResponseReturnValue:
+    gateway().approvals.revoke(conversation_id, rule_id)
+    return forms.done("The rule is revoked.")
+
+
+@routes.post("/conversations/<id:conversation_id>/close")
+def close(conversation_id: int) -> ResponseReturnValue:
+    gateway().conversations.close(conversation_id)
+    return forms.done()
+
+
+@routes.post("/approvals/<id:approval_id>")
+def decide(approval_id: int) -> ResponseReturnValue:
+    gateway().approvals.decide(approval_id, forms.read(DecisionArguments).decision)
+    return forms.done()
+
+
+def _state(conversation: Conversation) -> dict[str, Any]:
+    records = Automation.find(f"conversation_id = ? ORDER BY id DESC LIMIT {_EARLIER_RECORDS + 1}", conversation.id)
+    card = next(iter(cards(records[:1], with_checks=True)), None)
+    turns = "SELECT count(*) FROM turn WHERE conversation_id = ?1 AND state ="
+    [(running, queued)] = db.rows(f"SELECT ({turns} 'sent'), ({turns} 'queued')", conversation.id)
+    preset = gateway().turns.preset_for(conversation)
+    return {
+        "conversation": conversation,
+        "closed": conversation.closed_at is not None,
+        "one_off": conversation.channel in ONE_OFF_CHANNELS,
+        "preset": preset,
+        "how_to_add": "" if preset else presets.how_to_add(),
+        "settings": gateway().settings,
+        "running": running,
+        "queued": queued,
+        "approvals": open_approvals(conversation.id),
+        "rules": AllowRule.find("conversation_id = ? ORDER BY id", conversation.id),
+        "card": card,
+        "is_live": bool(card and card.record.state != "ended"),
+        "events": Event.find(f"automation_id = ? ORDER BY id DESC LIMIT {_EVENTS}", card.record.id) if card else [],
+        "earlier_records": [(record, badge_of(record)) for record in records[1:]],
+    }

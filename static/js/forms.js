@@ -1,0 +1,80 @@
+// What follows a form's answer: `saved`, or `refused` with an error for each field at fault.
+{
+  const toast = document.getElementById("toast");
+  let toastTimer;
+
+  function say(text, tone = "") {
+    toast.className = tone;
+    toast.hidePopover(); // showing it again lifts it above any panel that has opened since
+    toast.showPopover();
+    toast.textContent = text;
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => toast.hidePopover(), tone ? 10000 : 3000);
+  }
+
+  function clear(form) {
+    for (const slot of form.querySelectorAll("[data-error]")) slot.textContent = "";
+    for (const field of form.querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
+  }
+
+  function refuse(form, message, fields = {}) {
+    const slots = new Map([...(form?.querySelectorAll("[data-error]") ?? [])].map((slot) => [slot.dataset.error, slot]));
+    const names = Object.keys(fields);
+    if (form) clear(form);
+    for (const name of names.filter((name) => slots.has(name))) {
+      const text = fields[name];
+      slots.get(name).textContent = /^(must|is) /.test(text) ? `This ${text}` : text;
+      slots.get(name).closest("details")?.setAttribute("open", "");
+      form.elements[name].setAttribute("aria-invalid", "true");
+    }
+    form?.querySelector("[aria-invalid]")?.focus();
+    if (names.length && names.every((name) => slots.has(name))) return;
+    if (slots.has("")) slots.get("").textContent = message;
+    else say(message, "bad");
+  }
+
+  const fromPerson = (event) => event.target.id !== "poller";
+
+  document.addEventListener("refused", (event) => {
+    if (fromPerson(event)) refuse(event.target.closest("form"), event.detail.message, event.detail.fields);
+  });
+  document.addEventListener("htmx:sendError", (event) => {
+    if (fromPerson(event)) refuse(event.target.closest("form"), "The server cannot be reached. Try again when it is back.");
+  });
+  document.addEventListener("htmx:responseError", (event) => {
+    if (fromPerson(event) && !event.detail.xhr.getResponseHeader("HX-Trigger")) {
+      refuse(event.target.closest("form"), `The server refused that: ${event.detail.xhr.statusText}.`);
+    }
+  });
+
+  document.addEventListener("saved", ({ target, detail }) => {
+    const form = target.closest("form");
+    if (detail.message) say(detail.message);
+    if (!form) return;
+    clear(form);
+    if (form.id !== "composer") form.reset();
+    if (form.dataset.then === "hide") form.closest("[popover]").hidePopover();
+  });
+
+  const picks = () => [...document.querySelectorAll("[form=selection]")];
+
+  function countPicks() {
+    const count = document.querySelector("[data-selected]");
+    if (count) count.textContent = picks().filter((pick) => pick.checked).length;
+  }
+
+  document.addEventListener("change", countPicks);
+  document.addEventListener("htmx:afterRequest", countPicks);
+  document.addEventListener("click", ({ target }) => {
+    const filler = target.closest("[data-fill]");
+    if (filler) document.getElementById(filler.dataset.fill).value = filler.value;
+    if (target.closest("[data-select-all]")) {
+      for (const pick of picks()) pick.checked = true;
+      countPicks();
+    }
+  });
+
+  for (const field of document.querySelectorAll("[data-local-zone]")) {
+    field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  }
+}

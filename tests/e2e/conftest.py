@@ -1,0 +1,28 @@
+import pytest
+
+from tests.e2e.browser import Console, chromium
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """One for each module: Playwright holds the thread's event loop, which tests of other kinds need."""
+    with chromium(tmp_path_factory.mktemp("browser")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that is not logged in. An error in its console fails the test, unless `page.console` allows it."""
+    with browser.new_context(viewport={"width": 1360, "height": 860}, locale="en-GB", timezone_id="UTC") as context:
+        tab = context.new_page()
+        tab.console = Console(tab)
+        yield tab
+        unexpected = tab.console.unexpected
+    assert unexpected == []
+
+
+@pytest.fixture
+def dashboard(app, page):
+    """`page`, logged in to `app`. It closes first, so that it never sees the server go."""
+    page.goto(app.login_link)
+    return page
