@@ -25,8 +25,9 @@ from kiro.instance import same_secret
 from kiro.rules.text import cut
 from kiro.rules.wake_text import is_quiet
 from kiro.settings import Settings
+from kiro.store.automations import Corrupt
 from kiro.store.conversations import Conversation, Turn
-from kiro.store.database import db
+from kiro.store.database import db, storage_fault
 
 LOST = Outcome("lost", "Kiro Monitor stopped during this turn, so its result is unknown.")
 
@@ -258,7 +259,9 @@ class Turns:
         try:
             with db.atomic():
                 hook(turn)
-        except Exception:
-            if not db.connection().in_transaction:
-                raise  # the database itself has given up on this write
+        except Corrupt:
+            pass  # its next probe or cycle tells the person
+        except Exception as error:
+            if storage_fault(error) or not db.connection().in_transaction:
+                raise  # the whole write must be tried again
             log.exception("The automation of conversation %s could not follow turn %s", turn.conversation_id, turn.id)

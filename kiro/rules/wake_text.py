@@ -59,7 +59,7 @@ def _problem_lines(
     ranked.sort(key=lambda entry: entry[:2])
 
     room -= len(f"and {len(problems)} more\n")
-    lines = []
+    lines: list[str] = []
     for old, _, problem in ranked:
         base = " (also red on the base branch)" if problem.code == "check" and problem.name in red_on_base else ""
         line = f"{'still' if old else 'new'}: {_quoted(problem.text, 160)}{base}"

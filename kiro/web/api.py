@@ -47,16 +47,13 @@ def create_conversation() -> tuple[Json, int]:
 
 @api.get("/conversations/<id:conversation_id>")
 def show_conversation(conversation_id: int) -> Json:
-    after = request.args.get("after", "0")
-    if not (after.isdecimal() and len(after) < 19):
-        raise Invalid("after: must be a message's id.")
     with db.atomic():  # one view of the database, so that "not busy" never comes with the reply missing
         conversation = Conversation.fetch(conversation_id)
         busy, approvals = gateway().conversations.busy(conversation_id), open_approvals(conversation_id)
         messages = db.rows(
             "SELECT id, role, text, quiet, at FROM message WHERE conversation_id = ? AND id > ? AND role != 'tool' "
             "ORDER BY id",
-            *(conversation_id, int(after)),
+            *(conversation_id, _number("after", 0)),
         )
     return {
         "id": conversation.id,
@@ -136,7 +133,11 @@ def list_automations() -> Json:
     if "target" in request.args:
         found = Automation.find("target = ? ORDER BY id", parse_target(request.args["target"], gateway().settings).url)
     else:
-        found = Automation.find("1 ORDER BY id")
+        found = Automation.find(
+            "state != 'ended' OR id IN "
+            "(SELECT id FROM automation WHERE state = 'ended' ORDER BY ended_at DESC LIMIT ?) ORDER BY id",
+            _number("ended", -1),
+        )
     trouble = gateway().trouble()
     return {"automations": records(found), **({"trouble": trouble} if trouble else {})}
 
@@ -150,3 +151,10 @@ def list_checks() -> Json:
 def decide_approval(approval_id: int) -> Json:
     approval = gateway().approvals.decide(approval_id, parse(DecisionArguments, json_body()).decision)
     return {"id": approval.id, "decision": approval.state}
+
+
+def _number(name: str, default: int) -> int:
+    given = request.args.get(name)
+    if given is not None and not (given.isdecimal() and len(given) < 19):
+        raise Invalid(f"{name}: must be a whole number.")
+    return default if given is None else int(given)

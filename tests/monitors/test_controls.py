@@ -139,6 +139,15 @@ def test_restart_makes_a_new_record_with_a_fresh_baseline_and_budget(app, pull):
     assert app.call("GET", "/automations")["automations"][0] == old
 
 
+def test_the_list_can_leave_out_older_endings(app, github):
+    chat = app.watch(github.pull(draft=True))
+    for action in ("stop", "restart") * 2:
+        app.advance(1)
+        chat.act(action)
+    listed = [app.call("GET", f"/automations{query}")["automations"] for query in ("", "?ended=1", "?ended=0")]
+    assert [[record["id"] for record in records] for records in listed] == [[1, 2, 3], [2, 3], [3]]
+
+
 def test_a_ready_monitor_offers_to_watch_until_merged(app, github):
     pull = github.pull()
     chat = app.watch(pull)

@@ -7,7 +7,7 @@ CREATE TABLE conversation (
   id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT NOT NULL, channel TEXT NOT NULL, address TEXT,
   folder TEXT NOT NULL, folder_kind TEXT NOT NULL, clone TEXT NOT NULL, worktree TEXT NOT NULL,
   agent TEXT NOT NULL, policy TEXT NOT NULL, session_id TEXT, session_agent TEXT NOT NULL,
-  unseen_ending INTEGER, created_at REAL NOT NULL, active_at REAL NOT NULL, closed_at REAL);
+  unseen_ending INTEGER, created_at REAL NOT NULL, active_at REAL NOT NULL, closed_at REAL) STRICT;
 
 CREATE UNIQUE INDEX conversation_address ON conversation (channel, address)
   WHERE address IS NOT NULL AND closed_at IS NULL;
@@ -27,7 +27,7 @@ CREATE TABLE automation (
   need TEXT NOT NULL, can_retry INTEGER NOT NULL, outcome TEXT, reason TEXT, note TEXT NOT NULL, ended_at REAL,
   spec_json TEXT NOT NULL, memory_json TEXT NOT NULL, tally_json TEXT NOT NULL, reasons_json TEXT NOT NULL,
   CHECK (state != 'active' OR due_at IS NOT NULL),
-  CHECK ((state = 'ended') = (outcome IS NOT NULL AND reason IS NOT NULL)));
+  CHECK ((state = 'ended') = (outcome IS NOT NULL AND reason IS NOT NULL))) STRICT;
 
 CREATE UNIQUE INDEX automation_live ON automation (conversation_id) WHERE state != 'ended';
 
@@ -50,18 +50,19 @@ CREATE TRIGGER automation_kept BEFORE DELETE ON automation WHEN OLD.state = 'end
   BEGIN SELECT RAISE(ABORT, 'an ended record is read-only'); END;
 
 CREATE TABLE reading (
-  automation_id INTEGER PRIMARY KEY REFERENCES automation, snapshot_json TEXT NOT NULL);
+  automation_id INTEGER PRIMARY KEY REFERENCES automation, snapshot_json TEXT NOT NULL) STRICT;
 
 CREATE TABLE event (
   id INTEGER PRIMARY KEY, automation_id INTEGER NOT NULL REFERENCES automation, at REAL NOT NULL,
-  kind TEXT NOT NULL, text TEXT NOT NULL, why TEXT NOT NULL);
+  kind TEXT NOT NULL, text TEXT NOT NULL, why TEXT NOT NULL) STRICT;
 
 CREATE INDEX event_timeline ON event (automation_id, id);
 
 CREATE TABLE turn (
   id INTEGER PRIMARY KEY AUTOINCREMENT, conversation_id INTEGER NOT NULL REFERENCES conversation,
   automation_id INTEGER REFERENCES automation, state TEXT NOT NULL, prompt TEXT NOT NULL,
-  result TEXT, error TEXT NOT NULL, tokens INTEGER, cached_tokens INTEGER NOT NULL, sent_at REAL, finished_at REAL);
+  result TEXT, error TEXT NOT NULL, tokens INTEGER, cached_tokens INTEGER NOT NULL, sent_at REAL,
+  finished_at REAL) STRICT;
 
 CREATE UNIQUE INDEX turn_running ON turn (conversation_id) WHERE state = 'sent';
 
@@ -73,7 +74,7 @@ CREATE INDEX turn_usage ON turn (automation_id, result, tokens, cached_tokens) W
 
 CREATE TABLE accepted_key (
   id INTEGER PRIMARY KEY, automation_id INTEGER NOT NULL REFERENCES automation, baseline INTEGER NOT NULL,
-  key TEXT NOT NULL, head TEXT NOT NULL, turn_id INTEGER REFERENCES turn);
+  key TEXT NOT NULL, head TEXT NOT NULL, turn_id INTEGER REFERENCES turn) STRICT;
 
 CREATE UNIQUE INDEX accepted_once ON accepted_key (automation_id, baseline, key);
 
@@ -81,7 +82,7 @@ CREATE TABLE message (
   id INTEGER PRIMARY KEY AUTOINCREMENT, conversation_id INTEGER NOT NULL REFERENCES conversation,
   turn_id INTEGER REFERENCES turn, automation_id INTEGER REFERENCES automation, revision INTEGER NOT NULL,
   role TEXT NOT NULL, kind TEXT NOT NULL, quiet INTEGER NOT NULL, at REAL NOT NULL, text TEXT NOT NULL,
-  detail TEXT NOT NULL);
+  detail TEXT NOT NULL) STRICT;
 
 CREATE INDEX message_transcript ON message (conversation_id, id);
 
@@ -94,42 +95,43 @@ CREATE INDEX message_turn ON message (turn_id) WHERE turn_id IS NOT NULL;
 CREATE TABLE approval (
   id INTEGER PRIMARY KEY AUTOINCREMENT, conversation_id INTEGER NOT NULL REFERENCES conversation,
   turn_id INTEGER NOT NULL REFERENCES turn, state TEXT NOT NULL, kind TEXT NOT NULL, title TEXT NOT NULL,
-  rule_key TEXT NOT NULL, rule_text TEXT NOT NULL, asked_at REAL NOT NULL, input TEXT NOT NULL);
+  rule_key TEXT NOT NULL, rule_text TEXT NOT NULL, asked_at REAL NOT NULL, input TEXT NOT NULL) STRICT;
 
 CREATE INDEX approval_open ON approval (conversation_id) WHERE state = 'open';
 
 CREATE TABLE allow_rule (
   id INTEGER PRIMARY KEY AUTOINCREMENT, conversation_id INTEGER NOT NULL REFERENCES conversation,
-  key TEXT NOT NULL, text TEXT NOT NULL, example TEXT NOT NULL, UNIQUE (conversation_id, key));
+  key TEXT NOT NULL, text TEXT NOT NULL, example TEXT NOT NULL, UNIQUE (conversation_id, key)) STRICT;
 
-CREATE TABLE clone (remote TEXT PRIMARY KEY, path TEXT NOT NULL);
+CREATE TABLE clone (remote TEXT PRIMARY KEY, path TEXT NOT NULL) STRICT;
 
-CREATE TABLE timer (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, due_at REAL NOT NULL);
+CREATE TABLE timer (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, due_at REAL NOT NULL) STRICT;
 
 CREATE INDEX timer_due ON timer (due_at);
 
 CREATE TABLE schedule (
   id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, cron TEXT NOT NULL, timezone TEXT NOT NULL,
   prompt TEXT NOT NULL, folder TEXT NOT NULL, agent TEXT NOT NULL, policy TEXT NOT NULL, next_at REAL,
-  last_conversation_id INTEGER REFERENCES conversation, error TEXT NOT NULL);
+  last_conversation_id INTEGER REFERENCES conversation, error TEXT NOT NULL) STRICT;
 
 CREATE TABLE outgoing (
   id INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, address TEXT NOT NULL,
   conversation_id INTEGER REFERENCES conversation, mirrored INTEGER NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,
-  buttons_json TEXT NOT NULL, parts_sent INTEGER NOT NULL, attempts INTEGER NOT NULL, retry_at REAL NOT NULL);
+  buttons_json TEXT NOT NULL, parts_sent INTEGER NOT NULL, attempts INTEGER NOT NULL, retry_at REAL NOT NULL) STRICT;
 
 CREATE INDEX outgoing_order ON outgoing (channel, address, id);
 
-CREATE TABLE received (key TEXT PRIMARY KEY, at REAL NOT NULL);
+CREATE TABLE received (key TEXT PRIMARY KEY, at REAL NOT NULL) STRICT;
 
 CREATE INDEX received_age ON received (at);
 
 CREATE TABLE cursor (
   id INTEGER PRIMARY KEY, channel TEXT NOT NULL, address TEXT NOT NULL, position TEXT NOT NULL,
-  UNIQUE (channel, address));
+  UNIQUE (channel, address)) STRICT;
 
 CREATE TABLE stranger (
-  id INTEGER PRIMARY KEY, channel TEXT NOT NULL, user_id TEXT NOT NULL, at REAL NOT NULL, UNIQUE (channel, user_id));
+  id INTEGER PRIMARY KEY, channel TEXT NOT NULL, user_id TEXT NOT NULL, at REAL NOT NULL, UNIQUE (channel,
+  user_id)) STRICT;
 """
 
 
