@@ -10,10 +10,10 @@ from kiro.settings import Settings
 
 
 class Reader:
-    def __init__(self, fake, anonymous=False, **section):
+    def __init__(self, fake, anonymous=False, host=None, hosts=None, **section):
         self.fake, self.secrets = fake, Secrets()
-        host = urlsplit(fake.pull_url(1)).netloc
-        allowed = {f"{fake.name}_hosts": [host]} if fake.name in ("github", "gitlab") else {}
+        host = host or urlsplit(fake.pull_url(1)).netloc
+        allowed = {f"{fake.name}_hosts": hosts or [host]} if fake.name in ("github", "gitlab") else {}
         self.settings = Settings(**{fake.name: fake.settings() | section}, dashboard=allowed)
         self.adapter = forge(fake.name).connect(Access(host, anonymous, self.settings, fake.clock, self.secrets))
 
@@ -24,11 +24,17 @@ class Reader:
         self.adapter.client.close()
 
     def target(self, pull):
-        return parse_target(pull.url, self.settings)
+        return parse_target(getattr(pull, "url", pull), self.settings)
 
     def read(self, pull):
         """A Snapshot, or the ForgeError in its place."""
-        return self.adapter.read([self.target(pull)])[0]
+        return self.read_all(pull)[0]
+
+    def read_all(self, *pulls):
+        return self.adapter.read([self.target(pull) for pull in pulls])
+
+    def snapshot(self, pull):
+        return self.adapter.read_one(self.target(pull))
 
     def error(self, pull):
         result = self.read(pull)
@@ -36,7 +42,7 @@ class Reader:
         return result
 
     def verdict(self, pull, *how):
-        return classify(self.adapter.read_one(self.target(pull)), *how)
+        return classify(self.snapshot(pull), *how)
 
     def status(self, pull, *how):
         return self.verdict(pull, *how).status
@@ -51,7 +57,7 @@ class Reader:
 
     def requests_for(self, pull):
         before = len(self.fake.requests)
-        self.adapter.read_one(self.target(pull))
+        self.snapshot(pull)
         return len(self.fake.requests) - before
 
     def log(self, pull, name=None):

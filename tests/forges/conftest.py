@@ -10,6 +10,7 @@ from tests.fakes.azure import FakeAzure
 from tests.fakes.bitbucket import FakeBitbucket
 from tests.fakes.github import FakeGitHub
 from tests.fakes.gitlab import FakeGitLab
+from tests.fakes.reader import Reader
 from tests.fakes.server import FakeServer, Reply
 
 
@@ -27,6 +28,23 @@ def config(request, agent):
         return {"agent": {"command": agent.command}, "github": request.getfixturevalue("github").settings()}
     forge = request.getfixturevalue("forge")
     return {"agent": {"command": agent.command}, forge.name: forge.settings()}
+
+
+@pytest.fixture
+def fake(github):
+    """The forge that `reader` reads. Another forge's tests override it."""
+    return github
+
+
+@pytest.fixture
+def reader(fake):
+    with Reader(fake) as made:
+        yield made
+
+
+@pytest.fixture
+def pull(fake):
+    return fake.pull()
 
 
 @pytest.fixture

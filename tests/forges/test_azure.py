@@ -22,16 +22,6 @@ def fake(clock):
 
 
 @pytest.fixture
-def reader(fake):
-    return Reader(fake)
-
-
-@pytest.fixture
-def pull(fake):
-    return fake.pull()
-
-
-@pytest.fixture
 def extras(fake, pull):
     return fake.extras[pull.number]
 

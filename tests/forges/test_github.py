@@ -1,6 +1,5 @@
 """What GitHub's facts come to, with each kind of login."""
 
-# ruff: noqa: F811
 import json
 
 import pytest
@@ -9,8 +8,8 @@ from kiro.forges.base import ForgeError
 from kiro.rules.snapshot import AGENT_MARKER
 from tests.fakes.forge import OWNER
 from tests.fakes.github_graphql import Refusal, connection
-from tests.fakes.github_reader import Reader, reader  # noqa: F401
 from tests.fakes.github_story import PUSHED, job, removal, status, suite
+from tests.fakes.reader import Reader
 from tests.fakes.server import Reply
 
 OTHER_APP = {"databaseId": 7, "name": "Scanner"}
@@ -231,7 +230,7 @@ def test_a_refused_follow_up_neither_ends_the_watch_nor_is_green(github, reader,
     quiet, talkative = github.pull(), github.pull()
     talkative.open_thread()
     github.faults += [None, Reply({}, code)]
-    first, second = reader.read(quiet, talkative)
+    first, second = reader.read_all(quiet, talkative)
     assert (first.state, second.kind) == ("open", "transient")
 
 

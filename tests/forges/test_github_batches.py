@@ -1,13 +1,12 @@
 """Requests, points, batch sizes and rate limits."""
 
-# ruff: noqa: F811
 import json
 
 import pytest
 
 from kiro.forges.github.probe import COMMENTS_SECS
 from kiro.rules.snapshot import AGENT_MARKER, Snapshot
-from tests.fakes.github_reader import Reader, reader  # noqa: F401
+from tests.fakes.reader import Reader
 from tests.fakes.server import Reply
 
 TOO_MUCH = [
@@ -25,55 +24,57 @@ def numbers(request):
 def test_batches_grow_to_25_and_cost_what_is_promised(github, reader):
     pulls = [github.pull() for _ in range(60)]
     assert reader.adapter.batch_size == 10
-    reader.read(pulls[0])
-    reader.read(pulls[0])
+    reader.read_all(pulls[0])
+    reader.read_all(pulls[0])
     assert (reader.adapter.batch_size, reader.adapter.cost(20)) == (25, 1)
     for count, requests in ((1, 1), (20, 1), (22, 1), (60, 3)):
         github.requests.clear()
         spent = github.points.spent
-        assert [snapshot.head for snapshot in reader.read(*pulls[:count])] == [pull.head for pull in pulls[:count]]
+        assert [snapshot.head for snapshot in reader.read_all(*pulls[:count])] == [pull.head for pull in pulls[:count]]
         assert (len(github.requests), github.points.spent - spent) == (requests, reader.adapter.cost(count))
     assert reader.adapter.quota.remaining == github.points.remaining
 
 
 def test_a_slow_reply_does_not_grow_the_batch(github, reader, clock):
     github.faults.append(lambda _: clock.advance(6))
-    reader.read(github.pull())
+    reader.read_all(github.pull())
     assert reader.adapter.batch_size == 10
 
 
 @pytest.mark.parametrize("fault", TOO_MUCH)
 def test_too_large_a_batch_is_retried_in_halves(github, reader, fault):
     github.faults.append(fault)
-    assert all(isinstance(result, Snapshot) for result in reader.read(*[github.pull() for _ in range(10)]))
+    assert all(isinstance(result, Snapshot) for result in reader.read_all(*[github.pull() for _ in range(10)]))
     assert ([len(numbers(request)) for request in github.requests], reader.adapter.batch_size) == ([10, 5, 5], 5)
 
 
 @pytest.mark.parametrize("slow", [1, 2, 13, 25])
 def test_one_slow_pull_request_does_not_hurt_its_batch(github, reader, slow):
     pulls = [github.pull() for _ in range(25)]
-    reader.read(*pulls)
+    reader.read_all(*pulls)
     github.outage = lambda request: TOO_MUCH[0] if slow in numbers(request) else None
-    results = reader.read(*pulls)
+    results = reader.read_all(*pulls)
     assert [pull.number for pull, got in zip(pulls, results, strict=True) if not isinstance(got, Snapshot)] == [slow]
 
 
 @pytest.mark.parametrize(("count", "requests"), [(1, 1), (10, 7)])
 def test_an_outage_takes_few_requests(github, reader, count, requests):
     github.outage = TOO_MUCH[0]
-    assert [error.kind for error in reader.read(*[github.pull() for _ in range(count)])] == ["transient"] * count
+    assert [error.kind for error in reader.read_all(*[github.pull() for _ in range(count)])] == ["transient"] * count
     assert len(github.requests) == requests
 
 
 def test_a_missing_target_fails_alone(github, reader):
-    number, good, repository = reader.read(github.pull_url(9), github.pull(), "https://github.com/a/rate-limit/pull/1")
+    number, good, repository = reader.read_all(
+        github.pull_url(9), github.pull(), "https://github.com/a/rate-limit/pull/1"
+    )
     assert (number.kind, good.state, repository.kind) == ("not_found", "open", "not_found")
 
 
 def test_comments_are_read_once_for_a_batch_and_again_only_after_activity(github, reader, clock):
     def requests():
         github.requests.clear()
-        return reader.read(first, second)[0], len(github.requests)
+        return reader.read_all(first, second)[0], len(github.requests)
 
     first, second = github.pull(), github.pull()
     talk, _ = first.open_thread(), second.open_thread()
@@ -116,7 +117,7 @@ def test_more_than_a_hundred_open_threads(github, reader):
 def test_a_rate_limit_holds_requests_until_it_lifts(github, reader, clock, reply, wait):
     pull = github.pull()
     github.faults.append(reply)
-    for error in reader.read(pull) + reader.read(pull):
+    for error in reader.read_all(pull) + reader.read_all(pull):
         assert (error.kind, error.retry_at) == ("rate_limited", clock.now() + wait)
     assert len(github.requests) == 1
     clock.advance(wait)
@@ -127,13 +128,13 @@ def test_the_last_point_is_answered_and_rest_goes_on_without_it(github, reader, 
     pull = github.pull()
     github.points.remaining = 1
     assert reader.status(pull) == "ready"
-    assert reader.read(pull)[0].retry_at == clock.now() + 3600
+    assert reader.read_all(pull)[0].retry_at == clock.now() + 3600
     assert b"".join(reader.adapter.diff(reader.target(pull))).decode() == pull.diff
 
 
 def test_the_anonymous_quota_runs_out_as_a_rate_limit(github, clock):
     github.public, github.anonymous.remaining = True, 2
-    (error,) = Reader(github, anonymous=True).read(github.pull())
+    (error,) = Reader(github, anonymous=True).read_all(github.pull())
     assert (error.kind, error.retry_at) == ("rate_limited", clock.now() + 3600)
 
 
@@ -142,7 +143,7 @@ def test_recorded_rate_limits(github, reader, payloads, name):
     recorded = json.loads((payloads / f"github/error_{name}_limit.wiremock.json").read_text())["response"]
     headers = {name: value for name, value in recorded["headers"].items() if name.startswith("X-RateLimit")}
     github.faults.append(Reply(recorded["body"], recorded["status"], headers))
-    assert reader.read(github.pull())[0].kind == "rate_limited"
+    assert reader.read_all(github.pull())[0].kind == "rate_limited"
 
 
 @pytest.mark.parametrize(
@@ -158,4 +159,4 @@ def test_recorded_rate_limits(github, reader, payloads, name):
 )
 def test_replies_without_a_pull_request(github, reader, body, kind):
     github.faults.append(Reply(body))
-    assert reader.read(github.pull())[0].kind == kind
+    assert reader.read_all(github.pull())[0].kind == kind

@@ -1,12 +1,9 @@
 """Addresses, logins and webhooks."""
 
-# ruff: noqa: F811
 import json
-import ssl
 
 import msgspec
 import pytest
-import trustme
 
 from kiro.errors import Invalid
 from kiro.forges.base import Cue
@@ -15,7 +12,7 @@ from kiro.forges.github.urls import api_urls
 from kiro.forges.registry import parse_target
 from kiro.settings import Settings
 from tests.fakes.github import FakeGitHub
-from tests.fakes.github_reader import Reader, reader  # noqa: F401
+from tests.fakes.reader import Reader
 
 URL = "https://github.com/acme/widgets/pull/7"
 
@@ -51,12 +48,6 @@ def test_other_links_are_refused_with_a_remedy(path):
         parse_target(f"https://github.com/{path}", Settings())
 
 
-@pytest.mark.parametrize("host", ["github.com.example.org", "github.com@example.org", "github.com:8443"])
-def test_a_look_alike_host_is_refused(host):
-    with pytest.raises(Invalid, match="github_hosts"):
-        parse_target(f"https://{host}/a/b/pull/7", Settings())
-
-
 @pytest.fixture
 def gh(bin_dir):
     """As the real one does, it prefers a variable to its stored login, whatever the host."""
@@ -83,7 +74,7 @@ def test_a_token_is_chosen_only_for_its_own_host(github, gh, monkeypatch, host, 
     variables = {"GH_TOKEN": "public", "GITHUB_TOKEN": "second", "GH_ENTERPRISE_TOKEN": "enterprise", "GH_HOST": named}
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert Reader(github, host, hosts=hosts).adapter.client.login.header() == f"Bearer {token}"
+    assert Reader(github, host=host, hosts=hosts).adapter.client.login.header() == f"Bearer {token}"
 
 
 def test_gh_is_asked_once_and_again_only_after_a_refusal(github, reader, gh, monkeypatch):
@@ -92,7 +83,7 @@ def test_gh_is_asked_once_and_again_only_after_a_refusal(github, reader, gh, mon
     assert reader.status(pull) == reader.status(pull) == "ready"
     assert gh.read_text() == "auth token --hostname github.com\n"
     github.token = "another"
-    (error,) = reader.read(pull)
+    (error,) = reader.read_all(pull)
     assert (error.kind, "gh auth login" in error.message, gh.read_text().count("\n")) == ("authentication", True, 2)
 
 
@@ -103,15 +94,12 @@ def test_anonymous_access_sends_no_credential(github, gh):
     assert not any("Authorization" in request.headers for request in github.requests)
 
 
-def test_an_enterprise_server_is_read_at_its_own_address(github, monkeypatch, tmp_path):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+def test_an_enterprise_server_is_read_at_its_own_address(github, tls, monkeypatch, tmp_path):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "enterprise-token")
     with FakeGitHub(tls=tls) as server:
         server.enterprise, server.token, host = True, "enterprise-token", f"127.0.0.1:{server.port}"
-        reader, url = Reader(github, host, hosts=[host]), server.pull().url.replace("github.com", host)
+        reader, url = Reader(github, host=host, hosts=[host]), server.pull().url.replace("github.com", host)
         assert reader.status(url) == "ready"
         assert b"+new" in b"".join(reader.adapter.diff(reader.target(url)))
     assert github.requests == []

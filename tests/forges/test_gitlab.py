@@ -8,7 +8,6 @@ from kiro.rules.snapshot import AGENT_MARKER
 from kiro.rules.verdict import classify
 from tests.fakes.forge import OWNER
 from tests.fakes.gitlab import FakeGitLab
-from tests.fakes.reader import Reader
 from tests.fakes.server import Reply
 
 
@@ -20,14 +19,8 @@ def gitlab(clock, monkeypatch):
 
 
 @pytest.fixture
-def reader(gitlab):
-    with Reader(gitlab) as made:
-        yield made
-
-
-@pytest.fixture
-def pull(gitlab):
-    return gitlab.pull()
+def fake(gitlab):
+    return gitlab
 
 
 def states(snapshot):

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from kiro.clock import Clock
 from kiro.forges.base import ForgeError
 from kiro.forges.github.graph import Graph, HeadMoved, Part
-from kiro.forges.github.memory import Memory
 from kiro.forges.github.rest import Rest
 from kiro.forges.github.shapes import Commit, Problem, Pull, ReviewThread, present, whole
 from kiro.forges.github.translate import Reading, Runs, open_threads, sent_comments, snapshot
+from kiro.forges.memory import Memory
 from kiro.rules.snapshot import Snapshot, Thread
 from kiro.rules.specs import Target
 

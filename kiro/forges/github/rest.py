@@ -3,21 +3,19 @@
 Replies are put into the GraphQL shapes, so that they are translated by the same code.
 """
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from kiro.forges.base import Discussion, ForgeError
 from kiro.forges.github import rest_shapes as rest
 from kiro.forges.github.checks import ACTIONS_JOB
 from kiro.forges.github.client import GitHubClient
-from kiro.forges.github.memory import Memory
 from kiro.forges.github.shapes import Connection, Context, Protection, Ref, Remark, Rule
 from kiro.forges.github.translate import Reading, Runs, snapshot
+from kiro.forges.memory import Memory
+from kiro.forges.partial import Unseen
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Target
-
-T = TypeVar("T")
 
 ANONYMOUS_REQUESTS = 5
 _RULES_SECS = 3600
@@ -36,21 +34,21 @@ class Rest:
         if pull.state != "OPEN":
             return snapshot(reading)
 
-        def shown(part: str, read: Callable[[], T]) -> T | None:
-            if (value := self._client.unless_refused(read)) is None:
-                reading.hidden.append(self._client.hidden(part))
-            return value
-
+        unseen = Unseen(self._client)
         head = pull.head_ref_oid
-        runs = shown("the checks", lambda: self._check_runs(target, head))
-        statuses = shown("the statuses", lambda: self._statuses(target, head))
-        workflows = shown("the workflow runs", lambda: self._workflow_runs(target, head))
+        runs = unseen.shown("the checks", lambda: self._check_runs(target, head))
+        statuses = unseen.shown("the statuses", lambda: self._statuses(target, head))
+        workflows = unseen.shown("the workflow runs", lambda: self._workflow_runs(target, head))
         reading.runs = Runs([*(runs or ()), *(statuses or ())], [run.as_suite() for run in workflows or ()])
-        pull.latest_opinionated_reviews = Connection([*(shown("the reviews", lambda: self._reviews(target)) or ())])
+        reviews = unseen.shown("the reviews", lambda: self._reviews(target))
+        pull.latest_opinionated_reviews = Connection([*(reviews or ())])
         if pull.merge_state_status == "BLOCKED":
-            pull.base_ref = shown("the base branch's rules", lambda: self._base_rules(target, pull.base_ref_name))
+            pull.base_ref = unseen.shown(
+                "the base branch's rules", lambda: self._base_rules(target, pull.base_ref_name)
+            )
         if found.review_comments:
-            reading.hidden.append(self._client.hidden("whether review threads are resolved"))
+            unseen.add("whether review threads are resolved")
+        reading.hidden += unseen.sentences
         return snapshot(reading)
 
     def read_actions(self, target: Target, reading: Reading, summary: str) -> None:
