@@ -80,6 +80,15 @@ class _Tree:
             _await_exit(members)
 
 
+def _sessions_now() -> dict[int, float]:
+    """Every session, with no start time, so that only a mark can vouch for one."""
+    sessions: dict[int, float] = {}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            sessions[os.getsid(pid)] = 0
+    return sessions
+
+
 def _runs(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -103,7 +112,12 @@ class Children:
     def spawn(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], **popen: Any) -> subprocess.Popen[Any]:
         """Start a process in its own group. Raises OSError. Call `end` on it, even if it exits by itself."""
         tree = _Tree(secrets.token_hex(8), {})
-        process = subprocess.Popen(command, cwd=cwd, env={**env, MARK: tree.mark}, start_new_session=True, **popen)
+        self._record(tree)  # by its mark alone, in case we are killed before its id is known
+        try:
+            process = subprocess.Popen(command, cwd=cwd, env={**env, MARK: tree.mark}, start_new_session=True, **popen)
+        except BaseException:
+            self._path(tree).unlink()
+            raise
         tree.sessions[process.pid] = 0
         with suppress(psutil.Error):
             tree.sessions[process.pid] = psutil.Process(process.pid).create_time()
@@ -145,7 +159,8 @@ class Children:
             with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                 record = json.loads(path.read_bytes())
                 sessions = {int(leader): float(start) for leader, start in record["sessions"].items()}
-                enders.append(threading.Thread(target=_Tree(str(record["mark"]), sessions).end))
+                tree = _Tree(str(record["mark"]), sessions or _sessions_now())
+                enders.append(threading.Thread(target=tree.end))
                 enders[-1].start()
         for ender in enders:
             ender.join()

@@ -1,10 +1,12 @@
 """Opening the SQLite file, and the one way to write to it."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from kiro.errors import StorageError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECS = 5
+_ROOM_BYTES = 2**20  # what a database that was in trouble must take before work starts again
 
 _PRAGMAS = {
     "journal_mode": "wal",
@@ -23,14 +26,15 @@ _PRAGMAS = {
     "recursive_triggers": 1,  # or REPLACE would slip past the triggers that freeze ended records
     "cache_size": -1000,  # kB, and each thread has its own
 }
+_WRITABLE = "Make the file and its folder writable."
 _REMEDIES = {
-    "locked": "Another program holds it; close that program.",
-    "full": "Free some disk space.",
-    "I/O": "Check the disk and its free space.",
-    "readonly": "Make the file and its folder writable.",
-    "unable to open": "Make the file and its folder writable.",
-    "malformed": "Restore a backup.",
-    "not a database": "Restore a backup, or move the file away to start afresh.",
+    sqlite3.SQLITE_BUSY: "Another program holds it; close that program.",
+    sqlite3.SQLITE_FULL: "Free some disk space.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
+    sqlite3.SQLITE_READONLY: _WRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _WRITABLE,
+    sqlite3.SQLITE_CORRUPT: "Restore a backup.",
+    sqlite3.SQLITE_NOTADB: "Restore a backup, or move the file away to start afresh.",
 }
 DATABASE_ERRORS = (peewee.DatabaseError, sqlite3.DatabaseError)
 
@@ -38,16 +42,24 @@ DATABASE_ERRORS = (peewee.DatabaseError, sqlite3.DatabaseError)
 class Database(peewee.SqliteDatabase):
     def __init__(self) -> None:
         super().__init__(None)
-        self.trouble = ""  # why the last write failed, until one succeeds
+        self.trouble = ""  # why a write failed, until `try_writing` succeeds
         self.version = 0  # rises with every change, so that a page can tell it is current without a query
         # Threads queue here, which is fair and prompt; SQLite's own busy handler polls with growing sleeps.
         self._writer = threading.Lock()
         self._open_write = threading.local()
 
     def open(self, path: Path) -> None:
-        """Open or create the file and bring it to this version's format, after backing it up."""
+        """Open or create the file and bring it to this version's format. Raises StorageError unless it takes writes."""
+        if sqlite3.sqlite_version_info < (3, 37):
+            raise StorageError(
+                f"Kiro Monitor needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}. "
+                "Use a newer Python, such as one from python.org or uv."
+            )
         self.init(str(path), pragmas=_PRAGMAS, timeout=BUSY_SECS)
         self.trouble = ""
+        # Even a reader would leave journal files with the same mode, which outlast the remedy.
+        if path.exists() and not os.access(path, os.W_OK):
+            raise StorageError(f"The database {path} cannot be used: it is read-only. {_WRITABLE}")
         try:
             applied = applied_migrations(path)
             known = {file.stem for file in MIGRATIONS.glob("[0-9]*.py")}
@@ -56,7 +68,8 @@ class Database(peewee.SqliteDatabase):
             if known - applied:
                 if applied:
                     back_up(path, backup_path(path, f"before-{min(known - applied)}"))
-                Runner(self, str(MIGRATIONS)).up()
+                self._migrate()
+            self.try_writing()
         except DATABASE_ERRORS as error:
             self.close()
             raise StorageError(explain(path, error)) from None
@@ -76,14 +89,13 @@ class Database(peewee.SqliteDatabase):
             with self.atomic("IMMEDIATE"):
                 yield
             if self.connection().total_changes != changes:
-                self.trouble = ""
                 self.version += 1
         except DATABASE_ERRORS as error:
-            cause = _first_cause(error)
-            if not any(sign in str(cause) for sign in _REMEDIES):
+            if not storage_fault(error):
                 raise
-            self.trouble = explain(self.database, cause)
-            raise StorageError(self.trouble) from error
+            self.trouble = trouble = explain(self.database, error)
+            self.close()  # a connection made while the file was read-only would stay so
+            raise StorageError(trouble) from error
         finally:
             self._writer.release()
         for action in committed:
@@ -98,19 +110,52 @@ class Database(peewee.SqliteDatabase):
         return list(self.execute_sql(sql, values))
 
     def try_writing(self) -> None:
-        """Make a write that leaves nothing behind. Raises StorageError if the database cannot take one."""
+        """Make a write that leaves nothing behind, and end the trouble if it works. Otherwise raises StorageError.
+
+        A full disk still takes small writes. Taking one as recovery would start turns whose results cannot be kept.
+        """
         with self.write():
-            self.rows("REPLACE INTO timer (subject, due_at) VALUES ('', 0)")
-            self.rows("DELETE FROM timer WHERE subject = ''")
+            trouble = self.trouble
+            self.rows(
+                "REPLACE INTO received (key, at) VALUES (hex(zeroblob(?)), 0)", _ROOM_BYTES // 4 if trouble else 0
+            )
+            self.rows("DELETE FROM received WHERE at = 0")
+        if trouble:
+            self.trouble = ""
+            self.version += 1
+
+    def _migrate(self) -> None:
+        """All in one transaction, so that after a failure the version that wrote the file can still open it."""
+        self.pragma("foreign_keys", 0)  # rebuilding a table needs this, and it cannot be set inside a transaction
+        try:
+            with self.write():
+                Runner(self, str(MIGRATIONS)).up()
+        except StorageError:
+            raise
+        except Exception as error:
+            raise StorageError(
+                f"The database {self.database} could not be upgraded, and is as it was: {error}. "
+                "Go back to the last version of Kiro Monitor, and report this."
+            ) from error
+        finally:
+            self.close()
+
+    def _add_conn_hooks(self, conn: sqlite3.Connection) -> None:
+        super()._add_conn_hooks(conn)  # type: ignore[misc]
+        conn.text_factory = partial(str, encoding="utf-8", errors="replace")  # one bad byte must not fail a whole query
 
 
 # peewee binds models to one database object, so a process has one file open at a time.
 db = Database()
 
 
+def storage_fault(error: BaseException) -> bool:
+    """Whether the fault lies with the file or the disk, and not with a statement of ours."""
+    return bool(_remedy(error))
+
+
 def explain(path: object, error: BaseException) -> str:
-    remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in str(error)), "")
-    return f"The database {path} cannot be used: {error}. {remedy}".strip()
+    return f"The database {path} cannot be used: {_first_cause(error)}. {_remedy(error)}".strip()
 
 
 def applied_migrations(path: Path) -> set[str]:
@@ -140,6 +185,10 @@ def back_up(path: Path, copy: Path) -> None:
     except sqlite3.DatabaseError:
         copy.unlink()
         raise
+
+
+def _remedy(error: BaseException) -> str:
+    return _REMEDIES.get(getattr(_first_cause(error), "sqlite_errorcode", 0) & 0xFF, "")
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -19,7 +19,7 @@ from apscheduler.triggers.date import DateTrigger
 from kiro.clock import Clock
 from kiro.store.database import DATABASE_ERRORS, db
 
-SWEEP_SECS = 5
+SWEEP_SECS = 10
 
 
 def set_timer(subject: str, due_at: float | None) -> None:
@@ -49,7 +49,8 @@ class Timers:
 
     def set(self, subject: str, due_at: float | None) -> None:
         set_timer(subject, due_at)
-        db.then(self.wakeup)
+        if due_at is not None and due_at <= self._clock.now() + SWEEP_SECS:  # a later one is seen after the next sweep
+            db.then(self.wakeup)
 
     def wakeup(self) -> None:
         if self._scheduler.running:

@@ -77,6 +77,18 @@ def test_the_next_run_ends_what_a_killed_one_left(children, records, family, way
     assert list(records.iterdir()) == []
 
 
+def test_a_kill_between_starting_a_process_and_noting_its_id_leaves_no_orphan(records, family, monkeypatch):
+    bystander, _ = family()
+    next(records.iterdir()).unlink()
+    record = Children._record
+    monkeypatch.setattr(Children, "_record", lambda self, tree: tree.sessions or record(self, tree))
+    parent, child = family()
+    Children(records).end_leftovers()
+    assert gone(parent.pid)
+    assert gone(child)
+    assert bystander.poll() is None
+
+
 @pytest.mark.parametrize("leader_died", [False, True])
 def test_a_process_that_reuses_a_recorded_id_is_spared(tmp_path, family, leader_died):
     parent, child = family()

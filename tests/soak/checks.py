@@ -1,0 +1,109 @@
+"""Judging a soak. Each check gives a list of faults, which is empty if it passed."""
+
+import re
+import sqlite3
+import time
+from collections import Counter
+from contextlib import closing
+from datetime import datetime
+
+from tests.soak.people import frozen, tag_in, words
+from tests.soak.world import problems
+
+OVERDUE_SECS = 5
+THREAD_SLACK, FILE_SLACK = 10, 30  # turns and agents come and go, each with a thread and a few files
+
+
+def read(soak, sql):
+    with closing(sqlite3.connect(f"{soak.server.instance.database.as_uri()}?mode=ro", uri=True)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def work_in(prompt):
+    """The pieces of work that a prompt hands over: a message, a record's cycle, or a record's new problems."""
+    text = prompt.rpartition("[end of recap]\n\n")[2]
+    if text.startswith("message "):
+        return [text]
+    found = re.findall(r"^Kiro Monitor loop: (cycle \d+)|^new: .*?(problem\d+)", text, re.MULTILINE)
+    assert found, f"A prompt with no work in it: {text}"
+    return [(tag_in(text), cycle or problem) for cycle, problem in found]
+
+
+def received(soak):
+    return Counter(work for prompt in soak.agent.prompts for work in work_in(prompt.text))
+
+
+def cut_off(soak):
+    """Work whose turn was marked sent and then broke off. It may never have arrived, and must not be sent again."""
+    sql = "SELECT text FROM message JOIN turn ON turn.id = turn_id WHERE role IN ('user', 'wake') AND result = 'lost'"
+    return {work for (text,) in read(soak, sql) for work in work_in(text)}
+
+
+def outstanding(soak, calm_since):
+    """What the server still owes in the calm spell."""
+    records = {seat: seat.look(soak.server) for seat in soak.seats}
+    now, handed_over = time.time(), received(soak).keys() | cut_off(soak)
+    owed = {
+        "unwoken": [],
+        "overdue": [],
+        "messages": [text for _, text in soak.log.messages if text not in handed_over],
+    }
+    cycled = {key for (key,) in read(soak, f"SELECT automation_id FROM turn WHERE sent_at > {calm_since}")}
+    soak.live_at_end = 0
+    for seat, record in records.items():
+        if record["state"] != "active":
+            continue
+        soak.live_at_end += 1
+        if not record["next_at"] or datetime.fromisoformat(record["next_at"]).timestamp() < now - OVERDUE_SECS:
+            owed["overdue"].append(f"record {record['id']} was due at {record['next_at']}")
+        if seat.pull and record["usage"]["agent_turns"] < record["limits"]["max_agent_turns"]:
+            owed["unwoken"] += {(tag_in(words(record)), name) for name in problems(seat.pull)} - handed_over
+        elif not seat.pull and not record["gate_command"] and record["id"] not in cycled:
+            owed["overdue"].append(f"loop {record['id']} has not cycled")
+    return owed
+
+
+def levels(soak, name):
+    """The usual level in the long life's second quarter and in its last. The first is warming up."""
+    quarter = len(soak.samples) // 4
+    parts = soak.samples[quarter : 2 * quarter], soak.samples[-quarter:]
+    return [sorted(sample[name] for sample in part)[quarter // 4] for part in parts]
+
+
+def judge(soak):
+    log, plan, records = soak.log, soak.plan, {record["id"]: record for record in soak.records}
+    said = Counter(read(soak, "SELECT conversation_id, text FROM message WHERE role = 'user'"))
+    notices = Counter(key for (key,) in read(soak, "SELECT automation_id FROM message WHERE kind = 'ended'"))
+    ended = [key for key, record in records.items() if record["state"] == "ended"]
+    verdicts = {
+        f"at least {plan.fewest_kills} kills in {plan.kill_secs} s": [soak.kills] * (soak.kills < plan.fewest_kills),
+        "every request answered as it should be": log.errors,
+        "no acknowledged write lost": [
+            *log.lost,
+            *(message for message in log.messages if said[message] != 1),
+            *(tag for key, tag in log.armed.items() if key not in records or tag_in(words(records[key])) != tag),
+        ],
+        "no wake or message sent twice": [work for work, times in received(soak).items() if times > 1],
+        "every message sent, or reported as cut off": soak.outstanding["messages"],
+        "no problem left unwoken": soak.outstanding["unwoken"] if soak.live_at_end else ["nothing was live"],
+        "no active record overdue": soak.outstanding["overdue"],
+        "no budget overrun": [key for key, record in records.items() if _overrun(record)],
+        "ended records unchanged": [key for key, first in log.ended.items() if frozen(records.get(key, {})) != first],
+        "one notice for each ending": [key for key in ended if notices[key] != 1],
+        "no orphan process": soak.orphans,
+        "the database is intact": [row for row in read(soak, "PRAGMA integrity_check") if row != ("ok",)],
+        "foreign keys hold": read(soak, "PRAGMA foreign_key_check"),
+        "no traceback in the log": re.findall(r".*\nTraceback .*\n(?: .*\n)*.*", soak.server.output),
+        "a clean exit at the end": [soak.exit_status] * (soak.exit_status != 0),
+    }
+    for name, slack in {"memory": plan.memory_slack_mb, "threads": THREAD_SLACK, "files": FILE_SLACK}.items():
+        early, late = levels(soak, name)
+        unit = " MB" if name == "memory" else ""
+        claim = f"{name} flat: {early:.0f} to {late:.0f}{unit}, with {slack}{unit} more allowed"
+        verdicts[claim] = ["it grew"] * (late > early + slack)
+    return verdicts
+
+
+def _overrun(record):
+    limits = record["limits"]
+    return record["usage"]["agent_turns"] > (limits.get("max_agent_turns") or limits["max_cycles"])
