@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kiro.channels.inbox import Inbox
 from kiro.clock import Clock
@@ -21,11 +21,16 @@ class ChannelError(Exception):
 
 
 class Channel(ABC):
+    longest_backoff_secs = 300  # between attempts to listen. Discord resets a token that connects 1,000 times in a day
+
     def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
         self.settings, self.inbox, self.clock = settings, inbox, clock
         self.stopping = threading.Event()
         self.connected = False  # the channel keeps this true while it can receive
         self.trouble = ""  # why it cannot, if that is known
+        # The hub sets these two before it calls anything.
+        self.fell_behind: Callable[[], None] = lambda: None  # after a gap: holds the turns and has `catch_up` called
+        self.in_background: Callable[[Callable[[], object]], None] = lambda work: None  # for one recurring chore
 
     @abstractmethod
     def listen(self) -> None:
@@ -46,6 +51,9 @@ class Channel(ABC):
         Called at start-up and after sleep, on a thread of its own and perhaps before `listen` has connected. The
         channel's turns wait for it, briefly, so that a missed stop lands first. If it raises, it is called again.
         """
+
+    def sweep(self) -> None:  # noqa: B027
+        """Called every few seconds. It must only hand work on, with `in_background`."""
 
     def close(self) -> None:
         self.stopping.set()

@@ -4,6 +4,7 @@ import logging
 
 from kiro.automations.ledger import Ledger
 from kiro.channels.base import Channel, ChannelError
+from kiro.channels.inbox import approval_in
 from kiro.store.automations import Automation
 from kiro.store.channels import Outgoing
 from kiro.store.conversations import Approval, Conversation
@@ -51,11 +52,11 @@ class Courier:
             except Exception as error:
                 log.exception("Sending to %s failed", self._name)
                 raise ChannelError(f"Sending failed ({type(error).__name__}); see the log.") from error
-            self.trouble = ""
             if not last:
                 with db.write():
                     message.parts_sent, message.attempts = index + 1, 0
                     message.store()
+        self.trouble = ""
         with db.write():
             message.delete_instance()
 
@@ -63,24 +64,30 @@ class Courier:
         self.trouble = self._ledger.transcript.clean(str(error))
         with db.write():
             if error.gone:
-                self._give_up(message.address, str(error))
+                self._give_up(message, error)
             elif error.refused:
                 message.delete_instance()
-                if message.conversation_id:
-                    text = f"A message could not be sent to {self._name.capitalize()}. {error}"
-                    self._ledger.transcript.notify(message.conversation_id, text, "local")
+                self._note_lost(message, error)
             else:
                 wait = min(2 ** min(message.attempts, 10), _LONGEST_WAIT_SECS)
                 message.attempts += 1
                 message.retry_at = self._now() + (wait if error.retry_after is None else max(error.retry_after, 0.1))
                 message.store()
 
-    def _give_up(self, address: str, why: str) -> None:
+    def _give_up(self, message: Outgoing, error: ChannelError) -> None:
+        address = message.address
         conversation = Conversation.first("channel = ? AND address = ? AND closed_at IS NULL", self._name, address)
         if conversation and (automation := Automation.live(conversation.id)):
-            self._ledger.end(automation, "channel_unreachable", why)
+            self._ledger.end(automation, "channel_unreachable", str(error))
             db.then(lambda: self._ledger.queue.cancel(conversation.id, wake_of=automation.id))
+        else:
+            self._note_lost(message, error)
         db.rows("DELETE FROM outgoing WHERE channel = ? AND address = ?", self._name, address)
+
+    def _note_lost(self, message: Outgoing, error: ChannelError) -> None:
+        if message.conversation_id:
+            text = f"A message could not be sent to {self._name.capitalize()}. {error}"
+            self._ledger.transcript.notify(message.conversation_id, text, "local")
 
     def _now(self) -> float:
         return self._ledger.clock.now()
@@ -90,4 +97,4 @@ def _is_spent_request(message: Outgoing) -> bool:
     """An approval that was answered or expired while it waited here is no longer worth anyone's attention."""
     if message.kind != "approval" or message.parts_sent:
         return False
-    return not Approval.first("id = ? AND state = 'open'", message.buttons[0].action.split(":")[1])
+    return not Approval.first("id = ? AND state = 'open'", approval_in(message.buttons))

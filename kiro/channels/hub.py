@@ -13,6 +13,7 @@ from kiro.channels.base import Channel, ChannelError
 from kiro.channels.courier import Courier
 from kiro.channels.inbox import Inbox
 from kiro.conversations.transcript import Mirror
+from kiro.errors import StorageError
 from kiro.settings import Settings
 from kiro.store.conversations import CHAT_CHANNELS
 from kiro.store.database import db
@@ -22,7 +23,6 @@ from kiro.workers import Workers
 NOTICES = "notices"  # the address of Discord's one-way webhook
 
 _HOLD_SECS = 20  # the longest that a channel's turns wait for it to catch up
-_LONGEST_BACKOFF_SECS = 300  # Discord resets a token that connects 1,000 times in a day
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,8 @@ class Hub:
         self._couriers: dict[str, Courier] = {}
         self._broken: dict[str, str] = {}
         self._behind: set[str] = set()  # channels that have yet to catch up
+        self._behind_lock = threading.Lock()  # so that a catch-up which ends cannot lift the hold of the next one
+        self._lag: dict[str, str] = {}  # why the last attempt to catch up failed
         self._listeners: list[threading.Thread] = []
 
         ledger.transcript.on_outgoing = self.deliver
@@ -72,21 +74,23 @@ class Hub:
             except Exception as error:
                 self._broken[name] = self._explain(name, error)
                 continue
-            self.channels[name] = channel
+            channel.fell_behind = partial(self._fell_behind, name)
+            channel.in_background = partial(self._workers.kick, f"chores {name}")
             self._couriers[name] = Courier(name, channel, self._ledger, self._timers)
+            self.channels[name] = channel
             self._listeners.append(threading.Thread(target=self._listen, args=(name, channel), name=name, daemon=True))
             self._listeners[-1].start()
         self.catch_up()
 
     def catch_up(self) -> None:
         for name in self.channels:
-            self._ledger.queue.hold(name, _HOLD_SECS)
-            self._behind.add(name)
-        self.sweep()
+            self._fell_behind(name)
+            self.deliver(name)
 
     def sweep(self) -> None:
-        for name in self.channels:
+        for name, channel in self.channels.items():
             self.deliver(name)
+            channel.sweep()
             if name in self._behind:
                 self._workers.kick(f"catch up {name}", partial(self._catch_up, name))
 
@@ -99,9 +103,7 @@ class Hub:
         return [
             *(ChannelStatus(name, False, trouble, unsent.get(name, 0)) for name, trouble in self._broken.items()),
             *(
-                ChannelStatus(
-                    name, channel.connected, channel.trouble or self._couriers[name].trouble, unsent.get(name, 0)
-                )
+                ChannelStatus(name, channel.connected, self._trouble(name), unsent.get(name, 0))
                 for name, channel in self.channels.items()
             ),
         ]
@@ -113,6 +115,17 @@ class Hub:
         for listener in self._listeners:
             listener.join(max(0, deadline - time.monotonic()))
 
+    def _trouble(self, name: str) -> str:
+        """While it is connected, a failure to send or read matters more than a remark on its settings."""
+        channel, failure = self.channels[name], self._couriers[name].trouble or self._lag.get(name, "")
+        return (failure or channel.trouble) if channel.connected else (channel.trouble or failure)
+
+    def _fell_behind(self, name: str) -> None:
+        with self._behind_lock:
+            self._ledger.queue.hold(name, _HOLD_SECS)
+            self._behind.add(name)
+        self._workers.kick(f"catch up {name}", partial(self._catch_up, name))
+
     def _catch_up(self, name: str) -> None:
         if name not in self._behind:
             return
@@ -121,9 +134,12 @@ class Hub:
             self.channels[name].catch_up()
         except Exception as error:
             self._behind.add(name)
-            self.channels[name].trouble = self._explain(name, error, self.channels[name].trouble)
-        else:
-            self._ledger.queue.hold(name, 0)
+            self._lag[name] = self._explain(name, error, self._lag.get(name, ""))
+            return
+        self._lag.pop(name, None)
+        with self._behind_lock:
+            if name not in self._behind:
+                self._ledger.queue.hold(name, 0)
 
     def _listen(self, name: str, channel: Channel) -> None:
         wait = 0.5
@@ -134,12 +150,13 @@ class Hub:
             except Exception as error:
                 channel.trouble = self._explain(name, error, channel.trouble)
             channel.connected = False
-            wait = 1 if time.monotonic() - began > _LONGEST_BACKOFF_SECS else min(wait * 2, _LONGEST_BACKOFF_SECS)
+            longest = channel.longest_backoff_secs
+            wait = 1 if time.monotonic() - began > longest else min(wait * 2, longest)
             channel.stopping.wait(wait)
         db.close()
 
     def _explain(self, name: str, error: Exception, known: str = "") -> str:
-        expected = isinstance(error, ChannelError)
+        expected = isinstance(error, ChannelError | StorageError)
         text = self._ledger.transcript.clean(
             str(error) if expected else f"It failed ({type(error).__name__}); see the log."
         )

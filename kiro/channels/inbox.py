@@ -1,7 +1,7 @@
 """What comes in from any chat: the allowlist, deduplication, and the conversation that a message belongs to."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from kiro.forges.registry import parse_target
 from kiro.rules.text import one_line
 from kiro.settings import ChannelSettings, Settings
 from kiro.store.automations import Automation
-from kiro.store.channels import Cursor, Received, Stranger
+from kiro.store.channels import Button, Cursor, Received, Stranger
 from kiro.store.conversations import Conversation
 from kiro.store.database import db
 
@@ -26,7 +26,7 @@ _REMEMBER_SECS = 30 * 86400
 _MAX_STRANGERS = 20
 _URL = re.compile(r"https?://[^\s<>|]+")
 _ACTION = re.compile(r"(approval|automation):(\d{1,18}):(\w+)")
-_DONE = {
+DONE = {
     "allow_once": "Allowed once.",
     "allow_always": "Always allowed.",
     "reject": "Rejected.",
@@ -43,6 +43,12 @@ class Incoming:
     address: str  # its thread, DM or space
     user: str
     text: str  # plain, with the service's markup undone
+
+
+def approval_in(buttons: Sequence[Button]) -> int | None:
+    """The request that these buttons answer, if they answer one."""
+    found = _ACTION.fullmatch(buttons[0].action) if buttons else None
+    return int(found[2]) if found and found[1] == "approval" else None
 
 
 class Inbox:
@@ -82,7 +88,8 @@ class Inbox:
         """Store a message once and act on it. `acknowledge` runs when it is safe on disk, before any turn starts."""
         with db.write():
             db.then(acknowledge)
-            if not (self.admits(message.user) and message.text.strip() and self.first_sight(message.key)):
+            # A stranger's message counts as seen too, or catching up would bring it in once they are allowed.
+            if not (self.first_sight(message.key) and self.admits(message.user) and message.text.strip()):
                 return
             conversation = self.conversation_at(message.address) or self._open(message)
             try:
@@ -107,7 +114,7 @@ class Inbox:
         if not self.admits(user):
             return None
         found = _ACTION.fullmatch(action)
-        if not found or found[3] not in _DONE:
+        if not found or found[3] not in DONE:
             return "That button is not one of ours."
         try:
             if found[1] == "approval":
@@ -118,7 +125,7 @@ class Inbox:
                 return "That record no longer exists."
         except (Invalid, Refused, NotFound) as error:
             return error.message
-        return _DONE[found[3]]
+        return DONE[found[3]]
 
     def tell(self, address: str, text: str) -> None:
         """Queue a line for a chat, outside any transcript."""
@@ -128,15 +135,15 @@ class Inbox:
     def conversation_at(self, address: str) -> Conversation | None:
         return Conversation.first("channel = ? AND address = ? AND closed_at IS NULL", self.channel, address)
 
-    def known_addresses(self) -> list[str]:
-        """Where the open conversations live: those with a live automation first, then the most recent."""
+    def known_addresses(self, idle: int | None = None) -> list[str]:
+        """Where the open conversations live: all with a live automation, then the `idle` most recent of the rest."""
         rows = db.rows(
-            "SELECT address FROM conversation c WHERE channel = ? AND address IS NOT NULL AND closed_at IS NULL "
-            "ORDER BY EXISTS (SELECT 1 FROM automation WHERE conversation_id = c.id AND state != 'ended') DESC, "
-            "active_at DESC",
+            "SELECT address, EXISTS (SELECT 1 FROM automation WHERE conversation_id = c.id AND state != 'ended') "
+            "FROM conversation c WHERE channel = ? AND address IS NOT NULL AND closed_at IS NULL "
+            "ORDER BY active_at DESC, id DESC",
             self.channel,
         )
-        return [address for (address,) in rows]
+        return [address for address, live in rows if live] + [address for address, live in rows if not live][:idle]
 
     def position(self, address: str) -> str | None:
         """How far this address has been read, in the channel's own terms."""
