@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs: the server's libraries take longer to load than `status` takes in all.
 """
 
+import gc
 import io
 import json
 import os
@@ -18,7 +19,7 @@ import click
 
 from kiro import __version__
 from kiro.cli.client import Client, NotRunning, ensure_server, lock_or_find_server
-from kiro.cli.listing import describe, listing
+from kiro.cli.listing import RECENT_ENDINGS, describe, listing
 from kiro.errors import Refused, UserError
 from kiro.instance import Instance, login_url
 from kiro.rules.text import one_line, printable
@@ -83,8 +84,11 @@ def serve(port: int | None, no_browser: bool, instance: Instance) -> None:
         return
     try:
         instance.announce(None)
+        gc.disable()  # importing makes next to no garbage, and looking for it takes a sixth of the time
         from kiro import server
 
+        gc.freeze()
+        gc.enable()
         server.serve(
             instance,
             port,
@@ -140,7 +144,8 @@ def watch(urls: tuple[str, ...], instance: Instance, **options: object) -> None:
 @instance_option
 def status(as_json: bool, everything: bool, instance: Instance) -> None:
     """Show what is watched, what it waits for, and what it has cost."""
-    answer = Client(instance).call("GET", "/automations")
+    query = "" if as_json or everything else f"?ended={RECENT_ENDINGS}"
+    answer = Client(instance).call("GET", f"/automations{query}")
     click.echo(json.dumps(answer) if as_json else listing(answer["automations"], time.time(), everything))
     if trouble := answer.get("trouble"):
         raise Refused("trouble", trouble)
@@ -155,7 +160,7 @@ def stop(which: str | None, everything: bool, instance: Instance) -> None:
     if bool(which) == everything:
         raise click.UsageError("Give a pull request's URL, a record's id, or --all.")
     client, by_id = Client(instance), bool(which and which.isdecimal())
-    query = f"?{urlencode({'target': which}, errors='replace')}" if which and not by_id else ""
+    query = f"?{urlencode({'target': which}, errors='replace')}" if which and not by_id else "?ended=0"
     records = client.call("GET", f"/automations{query}")["automations"]
     live = [one for one in records if one["state"] != "ended" and (not by_id or str(one["id"]) == which)]
     if not live and which:
@@ -184,7 +189,7 @@ def shutdown(instance: Instance) -> None:
     except NotRunning:
         click.echo("Kiro Monitor was not running.")
         return
-    client.call("GET", "/automations")  # only our server takes the token, so the process is no stranger with its id
+    client.call("GET", "/automations?ended=0")  # only our server takes the token: the id is no stranger's
     os.kill(client.pid, signal.SIGTERM)
     try:
         with FileLock(instance.lock, timeout=_SHUTDOWN_SECS, mode=0o600):

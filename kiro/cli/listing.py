@@ -6,16 +6,15 @@ from typing import Any
 from kiro.rules.endings import ENDINGS
 from kiro.rules.text import count, duration, one_line
 
-_RECENT_ENDINGS = 5
+RECENT_ENDINGS = 5
 
 
 def listing(records: list[dict[str, Any]], now: float, everything: bool = False) -> str:
     live = sorted((one for one in records if one["state"] != "ended"), key=_urgency)
     ended = [one for one in reversed(records) if one["state"] == "ended"]
-    shown = ended if everything else ended[:_RECENT_ENDINGS]
-    lines = [describe(one, now) for one in live + shown]
-    if len(shown) < len(ended):
-        lines.append(f"{count(len(ended) - len(shown), 'earlier record')} not shown; add --all.")
+    lines = [describe(one, now) for one in live + ended]
+    if len(ended) == RECENT_ENDINGS and not everything:
+        lines.append("Add --all for any that ended earlier.")
     if not live:
         lines.append("Nothing is being watched. Start with: kiro-monitor watch URL")
     return "\n".join(lines)

@@ -134,6 +134,9 @@ def test_stop_takes_a_url_as_pasted_an_id_or_all(server, command, github, pull):
     assert all(stopped())
     assert "Nothing is being watched" in command("status")
 
+    server.loop().act("stop")
+    assert (command("status").count("ended: "), command("status", "--all").count("ended: ")) == (5, 6)
+
 
 def test_a_backup_of_a_running_server_can_be_restored(server, command, pull, tmp_path):
     assert "no database" in command("backup", fails=True)

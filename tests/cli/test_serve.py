@@ -116,10 +116,11 @@ def test_an_instance_that_cannot_be_made_is_named(command, tmp_path, words):
     assert str(tmp_path / "file") in command(*words, "--instance", tmp_path / "file" / "instance", fails=True)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
 @pytest.mark.parametrize("word", ["serve", "doctor"])
 def test_a_read_only_instance_is_named(server, command, word):
     server.instance.folder.chmod(0o500)
+    if os.access(server.instance.folder, os.W_OK):
+        pytest.skip("root may write anywhere")
     assert str(server.instance.folder) in command(word, fails=True)
 
 
