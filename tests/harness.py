@@ -127,7 +127,9 @@ class App(Api):
         with queue._lock:
             slots = list(queue._slots.values())
         if not slots:
-            return queue.idle
+            # A write is visible a moment before the queue is reminded of it.
+            unheard = "SELECT 1 FROM turn WHERE state = 'queued' UNION SELECT 1 FROM automation WHERE wake_due"
+            return queue.idle and (db.trouble or not db.rows(unheard))
         stuck = [slot for slot in slots if slot.turn_id and slot.inbox.empty()]
         blocked = self.agent.blocked if self.agent else []
         working = sum(not slot.waiting for slot in slots)

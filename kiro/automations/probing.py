@@ -134,6 +134,9 @@ class Prober:
             return self._forges.adapter(lane)
         except ForgeError as error:
             return error
+        except Exception:
+            log.exception("No adapter for %s", lane)
+            return ForgeError("transient", "Its forge could not be set up; see Kiro Monitor's log.")
 
 
 def _read(adapter: Adapter, targets: list[Target]) -> list[Snapshot | ForgeError]:

@@ -47,7 +47,7 @@ class Automation(Model):
     next_at = FloatField(null=True)  # the next probe or cycle
     due_at = FloatField(null=True)  # the earlier of next_at and ends_at: the truth that timers follow
     cued_at = FloatField(null=True)
-    gap = IntegerField(default=0)  # the seconds that it wants between probes
+    gap = IntegerField()  # the seconds that it wants between probes
     early = BooleanField(default=False)  # that gap is an early look
     hurry = BooleanField(default=False)  # someone is waiting for the next probe, so it goes first
     wake_due = BooleanField(default=False)

@@ -28,7 +28,10 @@ class Outgoing(Model):
 
     @property
     def buttons(self) -> list[Button]:
-        return msgspec.json.decode(self.buttons_json, type=list[Button])
+        try:
+            return msgspec.json.decode(self.buttons_json, type=list[Button])
+        except msgspec.DecodeError:
+            return []  # the text is still worth sending, and must not block what follows it
 
 
 class Received(Model):

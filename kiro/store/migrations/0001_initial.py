@@ -26,6 +26,7 @@ CREATE TABLE automation (
   wake_due INTEGER NOT NULL, probes INTEGER NOT NULL, status TEXT, error TEXT NOT NULL,
   need TEXT NOT NULL, can_retry INTEGER NOT NULL, outcome TEXT, reason TEXT, note TEXT NOT NULL, ended_at REAL,
   spec_json TEXT NOT NULL, memory_json TEXT NOT NULL, tally_json TEXT NOT NULL, reasons_json TEXT NOT NULL,
+  CHECK (gap > 0), CHECK (coalesce(next_at, 0) < 1e11 AND coalesce(ends_at, 0) < 1e11),
   CHECK (state != 'active' OR due_at IS NOT NULL),
   CHECK ((state = 'ended') = (outcome IS NOT NULL AND reason IS NOT NULL))) STRICT;
 

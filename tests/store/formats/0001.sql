@@ -24,6 +24,7 @@ CREATE TABLE automation (
   wake_due INTEGER NOT NULL, probes INTEGER NOT NULL, status TEXT, error TEXT NOT NULL,
   need TEXT NOT NULL, can_retry INTEGER NOT NULL, outcome TEXT, reason TEXT, note TEXT NOT NULL, ended_at REAL,
   spec_json TEXT NOT NULL, memory_json TEXT NOT NULL, tally_json TEXT NOT NULL, reasons_json TEXT NOT NULL,
+  CHECK (gap > 0), CHECK (coalesce(next_at, 0) < 1e11 AND coalesce(ends_at, 0) < 1e11),
   CHECK (state != 'active' OR due_at IS NOT NULL),
   CHECK ((state = 'ended') = (outcome IS NOT NULL AND reason IS NOT NULL))) STRICT;
 INSERT INTO "automation" VALUES(1,1,'monitor','active',7,1,'acme/widgets#1','Add widgets','https://github.com/acme/widgets/pull/1','github github.com owner','acme/widgets',1,'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa',NULL,1800000000.0,1800000000.0,NULL,1800014400.0,1800000180.0,1800000180.0,NULL,60,0,0,0,3,'actionable','','The same problems stand after the agent''s turn: Check failed: tests; Open thread on app.py:3, from reviewer.',1,NULL,NULL,'',NULL,'{"type":"monitor","target":{"forge":"github","host":"github.com","project":"acme/widgets","number":1,"url":"https://github.com/acme/widgets/pull/1"},"objective":"review_ready","interval_secs":60,"max_runtime_secs":14400,"max_agent_turns":8,"max_tokens":250000,"max_provider_errors":3,"wake_instructions":"Bring this folder to the head, diagnose, fix, test, push to the pull request''s branch, and sum up briefly. Never force-push, merge, dismiss a review or resolve someone''s thread unasked.","ignore_checks":[]}','{"type":"monitor","head":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa","digest":"b0f75a28a43fe7cd","read_at":1800000120.0,"changed_at":1800000000.0,"turn_ended_at":1800000000.0,"wakes":1,"noticed":["standing:1"]}','{"failed":1}','[{"status":"actionable","code":"check","text":"Check failed: tests","key":"check:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa:CI/tests","url":"https://github.com/acme/widgets/actions/runs/1000000001/job/1000","name":"tests"},{"status":"actionable","code":"thread","text":"Open thread on app.py:3, from reviewer","key":"thread:PRRT_1001:PRRC_1002","url":"https://github.com/acme/widgets/pull/1#discussion_r1002","name":"app.py"}]');
@@ -41,15 +42,15 @@ CREATE TABLE conversation (
   folder TEXT NOT NULL, folder_kind TEXT NOT NULL, clone TEXT NOT NULL, worktree TEXT NOT NULL,
   agent TEXT NOT NULL, policy TEXT NOT NULL, session_id TEXT, session_agent TEXT NOT NULL,
   unseen_ending INTEGER, created_at REAL NOT NULL, active_at REAL NOT NULL, closed_at REAL) STRICT;
-INSERT INTO "conversation" VALUES(1,'failing','dashboard',NULL,'/scratch/work/chat-c4ce32c1','empty','','','','ask','fafd62ac3016d4e9','custom',NULL,1800000000.0,1800000060.0,NULL);
-INSERT INTO "conversation" VALUES(2,'running','dashboard',NULL,'/scratch/work/chat-45dd0e28','empty','','','','ask',NULL,'',NULL,1800000000.0,1800000000.0,NULL);
-INSERT INTO "conversation" VALUES(3,'merged','dashboard',NULL,'/scratch/work/chat-6a5f4a6e','empty','','','','ask',NULL,'',3,1800000000.0,1800000000.0,NULL);
-INSERT INTO "conversation" VALUES(4,'paused','dashboard',NULL,'/scratch/work/chat-dcf8d07c','empty','','','','ask',NULL,'',NULL,1800000000.0,1800000000.0,NULL);
-INSERT INTO "conversation" VALUES(5,'loop','dashboard',NULL,'/scratch/work/chat-d14975f1','empty','','','','ask','4ea5d80f96d533a5','custom',NULL,1800000000.0,1800000120.0,NULL);
-INSERT INTO "conversation" VALUES(6,'gated','dashboard',NULL,'/scratch/work/chat-c2bfcab9','empty','','','','ask','4d82b2b77f458ec9','custom',NULL,1800000000.0,1800000060.0,NULL);
-INSERT INTO "conversation" VALUES(7,'closed','dashboard',NULL,'/scratch/work/widgets-2f9d45d1','worktree','/scratch/widgets','/scratch/work/widgets-2f9d45d1','','ask',NULL,'',NULL,1800000120.0,1800000120.0,1800000120.0);
-INSERT INTO "conversation" VALUES(8,'busy','dashboard',NULL,'/scratch/work/chat-ca5fc445','empty','','','','ask','a37f11156d120670','custom',NULL,1800000120.0,1800000120.0,NULL);
-INSERT INTO "conversation" VALUES(9,'hello','webex','with-owner@example.com','/scratch/work/chat-6deab306','empty','','','','ask','e255dd1eeee21a36','custom',NULL,1800000120.0,1800000120.0,NULL);
+INSERT INTO "conversation" VALUES(1,'failing','dashboard',NULL,'/scratch/work/chat-1b543093','empty','','','','ask','e7fac6421cdb0224','custom',NULL,1800000000.0,1800000060.0,NULL);
+INSERT INTO "conversation" VALUES(2,'running','dashboard',NULL,'/scratch/work/chat-5cb64879','empty','','','','ask',NULL,'',NULL,1800000000.0,1800000000.0,NULL);
+INSERT INTO "conversation" VALUES(3,'merged','dashboard',NULL,'/scratch/work/chat-c1ad1c3e','empty','','','','ask',NULL,'',3,1800000000.0,1800000000.0,NULL);
+INSERT INTO "conversation" VALUES(4,'paused','dashboard',NULL,'/scratch/work/chat-789765f9','empty','','','','ask',NULL,'',NULL,1800000000.0,1800000000.0,NULL);
+INSERT INTO "conversation" VALUES(5,'loop','dashboard',NULL,'/scratch/work/chat-d8c573d4','empty','','','','ask','77a79c439eeb1e95','custom',NULL,1800000000.0,1800000120.0,NULL);
+INSERT INTO "conversation" VALUES(6,'gated','dashboard',NULL,'/scratch/work/chat-4de2c450','empty','','','','ask','8973b5addb37ebf1','custom',NULL,1800000000.0,1800000060.0,NULL);
+INSERT INTO "conversation" VALUES(7,'closed','dashboard',NULL,'/scratch/work/widgets-930e42d0','worktree','/scratch/widgets','/scratch/work/widgets-930e42d0','','ask',NULL,'',NULL,1800000120.0,1800000120.0,1800000120.0);
+INSERT INTO "conversation" VALUES(8,'busy','dashboard',NULL,'/scratch/work/chat-6d46bace','empty','','','','ask','ce23077391d853e2','custom',NULL,1800000120.0,1800000120.0,NULL);
+INSERT INTO "conversation" VALUES(9,'hello','webex','with-owner@example.com','/scratch/work/chat-e3e47600','empty','','','','ask','a398febbeac55544','custom',NULL,1800000120.0,1800000120.0,NULL);
 CREATE TABLE cursor (
   id INTEGER PRIMARY KEY, channel TEXT NOT NULL, address TEXT NOT NULL, position TEXT NOT NULL,
   UNIQUE (channel, address)) STRICT;
@@ -106,11 +107,11 @@ INSERT INTO "message" VALUES(11,5,2,5,5,'wake','',1,1800000060.0,'Kiro Monitor l
 Goal: Follow the deploy ✓
 Exit condition: It''s live
 Do one cycle now, then end your turn; do not wait or poll. When the exit condition holds, call monitor_stop with reason goal_met; if the subject is over, subject_finished; if a person must decide, needs_person. If there is nothing new to say, answer with just NOTHING_NEW.','');
-INSERT INTO "message" VALUES(12,6,3,6,5,'wake','',1,1800000060.0,'Kiro Monitor loop: cycle 1 of 24, 23 h 59 min left.
+INSERT INTO "message" VALUES(12,5,2,NULL,5,'agent','',1,1800000060.0,'NOTHING_NEW','');
+INSERT INTO "message" VALUES(13,6,3,6,5,'wake','',1,1800000060.0,'Kiro Monitor loop: cycle 1 of 24, 23 h 59 min left.
 Goal: Follow the deploy
 Exit condition: the goal is met
 Do one cycle now, then end your turn; do not wait or poll. When the exit condition holds, call monitor_stop with reason goal_met; if the subject is over, subject_finished; if a person must decide, needs_person. If there is nothing new to say, answer with just NOTHING_NEW.','');
-INSERT INTO "message" VALUES(13,5,2,NULL,5,'agent','',1,1800000060.0,'NOTHING_NEW','');
 INSERT INTO "message" VALUES(14,6,3,NULL,5,'agent','',1,1800000060.0,'NOTHING_NEW','');
 INSERT INTO "message" VALUES(15,5,4,5,9,'wake','',1,1800000120.0,'Kiro Monitor loop: cycle 2 of 24.
 Goal: Follow the deploy ✓
@@ -122,13 +123,13 @@ INSERT INTO "message" VALUES(18,7,NULL,7,2,'notice','ended',0,1800000120.0,'Foll
 INSERT INTO "message" VALUES(19,8,5,NULL,1,'user','',0,1800000120.0,'push it','');
 INSERT INTO "message" VALUES(20,8,5,NULL,5,'tool','completed',0,1800000120.0,'git push','git push');
 INSERT INTO "message" VALUES(21,8,NULL,NULL,4,'notice','local',0,1800000120.0,'Always allowed: git push','');
-INSERT INTO "message" VALUES(22,8,5,NULL,8,'tool','completed',0,1800000120.0,'mcp__monitor__loop_start','{
+INSERT INTO "message" VALUES(22,8,5,NULL,7,'tool','completed',0,1800000120.0,'mcp__monitor__loop_start','{
   "goal": "See it land"
 }
 
 Requested; the application is pending until this turn ends, so end your turn now. Then: Looping every 5 min. Each cycle spends a model turn. It ends when the goal is met, or at the latest after 24 cycles.');
-INSERT INTO "message" VALUES(23,8,5,NULL,10,'tool','pending',0,1800000120.0,'git tag v1','git tag v1');
-INSERT INTO "message" VALUES(24,8,6,NULL,11,'user','',0,1800000120.0,'a waiting message','');
+INSERT INTO "message" VALUES(23,8,5,NULL,9,'tool','pending',0,1800000120.0,'git tag v1','git tag v1');
+INSERT INTO "message" VALUES(24,8,6,NULL,10,'user','',0,1800000120.0,'a waiting message','');
 INSERT INTO "message" VALUES(25,9,7,NULL,1,'user','',0,1800000120.0,'hello','');
 INSERT INTO "message" VALUES(26,9,7,NULL,3,'agent','',0,1800000120.0,'An unsent reply.','');
 CREATE TABLE outgoing (
@@ -151,13 +152,13 @@ CREATE TABLE schedule (
   last_conversation_id INTEGER REFERENCES conversation, error TEXT NOT NULL) STRICT;
 INSERT INTO "schedule" VALUES(1,'Hourly','0 * * * *','UTC','Sum up','','','ask',1800003600.0,NULL,'');
 CREATE TABLE "schema_migration" ("id" INTEGER NOT NULL PRIMARY KEY, "name" VARCHAR(255) NOT NULL, "applied" DATETIME NOT NULL);
-INSERT INTO "schema_migration" VALUES(1,'0001_initial','2027-01-02 10:50:17.224006');
+INSERT INTO "schema_migration" VALUES(1,'0001_initial','2027-01-02 10:52:24.141044');
 CREATE TABLE stranger (
   id INTEGER PRIMARY KEY, channel TEXT NOT NULL, user_id TEXT NOT NULL, at REAL NOT NULL, UNIQUE (channel,
   user_id)) STRICT;
 INSERT INTO "stranger" VALUES(1,'webex','stranger@example.com',1800000120.0);
 CREATE TABLE timer (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, due_at REAL NOT NULL) STRICT;
-INSERT INTO "timer" VALUES(24,'lane github github.com owner',1800000180.0);
+INSERT INTO "timer" VALUES(25,'lane github github.com owner',1800000180.0);
 INSERT INTO "timer" VALUES(27,'loop 6',1800000180.0);
 INSERT INTO "timer" VALUES(28,'loop 5',1800000180.0);
 INSERT INTO "timer" VALUES(30,'schedule 1',1800003600.0);
