@@ -16,9 +16,10 @@ from benchmarks import gh
 from benchmarks.meters import cpu_at_rest, megabytes
 from benchmarks.report import Figure, ms
 from benchmarks.rig import AMPLE_QUOTA, FORGES, ample, quiet_cpu, real_server, run_checks, wait_for_probes, watch_all
+from kiro.store.timers import SWEEP_SECS
 from tests.fakes.github import FakeGitHub
 
-_IDLE_SECS = 10  # two of the server's sweeps
+_IDLE_SECS = 2 * SWEEP_SECS
 
 
 def run(folder):
