@@ -9,11 +9,14 @@
   let fromEnd = 0;
 
   const toEnd = () => (scroller.scrollTop = scroller.scrollHeight);
+  const atEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
 
   function edited() {
+    const wasAtEnd = atEnd();
     sessionStorage[draft] = box.value;
     box.style.height = "auto";
     box.style.height = `${box.scrollHeight}px`;
+    if (wasAtEnd) toEnd();
   }
 
   box.addEventListener("input", edited);
@@ -36,7 +39,7 @@
 
   document.addEventListener("htmx:beforeSwap", () => {
     fromEnd = scroller.scrollHeight - scroller.scrollTop;
-    following = fromEnd - scroller.clientHeight < 40;
+    following = atEnd();
   });
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     if (detail.xhr.status !== 200) return;

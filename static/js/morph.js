@@ -50,6 +50,7 @@
       }
       const placed = document.getElementById(item.id);
       if (placed) htmx.process(placed);
+      placed?.querySelector(":scope > [open][hx-get]")?.dispatchEvent(new Event("toggle")); // an open fold has grown
     }
     Object.assign(list.dataset, fresh.dataset);
   }

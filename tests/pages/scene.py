@@ -70,6 +70,7 @@ def stage(app, agent, github):
     app.advance(200)
     pull.check("tests (3.11)", "passed").check("tests (3.12)", "failed")
     app.advance(47)
+    app.sweep()
 
     prompt = "Sum up the builds that failed overnight, and say which look flaky."
     given = ScheduleArguments(name="Morning build report", cron="0 9 * * 1-5", timezone="Europe/Berlin", prompt=prompt)

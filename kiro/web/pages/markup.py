@@ -60,7 +60,7 @@ def markdown(text: str) -> Markup:
 def gist(wake: str) -> str:
     """What a wake is for: a monitor's new problems, or else its first line."""
     news = re.findall(r'^new: "(.*)"', wake, re.MULTILINE)
-    return " · ".join(news[:3]) or wake.partition("\n")[0].split(": ", 1)[-1]
+    return " · ".join(news[:3]) or wake.partition("\n")[0].split(": ", 1)[-1].removesuffix(".")
 
 
 def brief(number: int) -> str:

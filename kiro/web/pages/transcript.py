@@ -8,7 +8,7 @@ from kiro.store.conversations import Message
 from kiro.store.database import db
 
 PAGE = 24
-END = 2**62  # past every id
+END = 10**17  # past every id, and still one that an address may hold
 _MOST_REVISIONS = 200  # in one refresh
 
 

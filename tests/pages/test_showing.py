@@ -1,0 +1,129 @@
+import pytest
+
+from kiro.errors import StorageError
+from kiro.store.database import db
+from tests.fakes.agent import say, usage
+from tests.pages.scene import stage
+from tests.pages.visitor import Tab
+
+
+def rows(page):
+    return [int(key.removeprefix("record-")) for key in page.values("id", "li") if key.startswith("record-")]
+
+
+def change(sql, *values):
+    with db.write():
+        db.rows(sql, *values)
+
+
+def test_an_empty_dashboard_teaches_the_first_watch_and_a_demo_says_what_it_is(app, visitor):
+    text = visitor.read("/").text
+    assert "Watch your first pull request" in text and "demo" not in text
+    (app.instance.folder / "DEMO").touch()
+    assert "a demo, against a fake GitHub and a scripted agent" in visitor.read("/schedules").text
+
+
+def test_the_overview_puts_what_needs_you_first_and_filters_and_searches(app, agent, github, visitor):
+    scene = stage(app, agent, github)
+    needy = [chat.record["id"] for chat in (scene.stuck, scene.ready, scene.capped)]
+    page = visitor.read("/")
+    assert page.text.startswith("(4) Overview")  # those three, and an approval
+    assert rows(page)[:3] == needy and rows(page)[-1] == scene.closed.record["id"]
+    assert page.text.index("Approval needed") < page.text.index("acme/widgets#477")
+    assert "Checks: 1 failed, 5 passed" in page.values("aria-label")
+    records = app.call("GET", "/automations")["automations"]
+    probes, turns = (sum(record["usage"][name] for record in records) for name in ("probes", "agent_turns"))
+    assert f"Probes made{probes} Turns spent{turns}" in page.text
+
+    assert rows(visitor.read("/?show=needs")) == needy
+    assert len(rows(visitor.read("/?show=live"))) == 5
+    assert rows(visitor.read("/?q=SLIM+base")) == needy[:1]
+    assert "Nothing matches" in visitor.read("/?show=ended&q=slim").text
+
+    assert "retry" in visitor.read(scene.stuck.path).values("value", "button")
+    assert "until_merged" in visitor.read(scene.ready.path).values("value", "button")
+    assert "Restart it for a fresh budget" in visitor.read(scene.capped.path).text
+    assert "Cache reads, not counted9k" in visitor.read(scene.loop.path).text
+
+
+def test_paging_reaches_every_record_once_and_earlier_ones_stay_readable(app, visitor):
+    chat = app.loop()
+    for _ in range(19):
+        chat.act("stop")
+        chat.act("restart")
+    first = visitor.read("/")
+    assert "/?page=2" in first.values("href")
+    assert rows(first) + rows(visitor.read("/?page=2")) == list(range(20, 0, -1))
+    earlier = visitor.read("/records/1")
+    assert "Stopped on request" in earlier.text and "restart" not in earlier.values("value", "button")
+
+
+def test_an_ending_counts_until_it_is_looked_at_or_dismissed(app, visitor):
+    watched, dismissed = app.loop(max_cycles=1), app.loop(max_cycles=1)
+    tab = Tab(visitor, watched.path)
+    app.advance(300)
+    assert 'data-title="(2) ' in tab.refresh(**{"X-Hidden": "1"}).text
+    assert 'data-title="(1) ' in tab.refresh(**{"X-Stamp": ""}).text
+    visitor.submit("/records/dismiss", record=dismissed.record["id"])
+    assert visitor.read("/").text.startswith("Overview")
+
+
+def test_pages_say_why_the_database_cannot_be_written_and_still_render(app, visitor, monkeypatch):
+    chat = app.loop(max_cycles=1)
+    app.advance(300)
+
+    def full(*_):
+        raise StorageError("The disk is full.")
+
+    monkeypatch.setattr(app.gateway.conversations, "mark_seen", full)
+    assert "cycle cap was reached" in visitor.read(chat.path).text
+    tab = Tab(visitor, "/schedules")
+    monkeypatch.setattr(app.gateway, "trouble", lambda: "The disk is full.")
+    assert "The disk is full." in tab.refresh().text
+    for path in ("/", chat.path, "/conversations", "/conversations/new", "/records/1", "/setup", "/nowhere"):
+        assert "The disk is full." in visitor.get(path).text
+
+
+@pytest.mark.parametrize("kind", ["monitor", "loop"])
+@pytest.mark.parametrize("column", ["spec_json", "memory_json", "tally_json", "reasons_json"])
+def test_a_damaged_record_is_listed_and_can_be_stopped(app, github, visitor, kind, column):
+    chat = app.loop() if kind == "loop" else app.watch(github.pull().check("tests", "running"))
+    change(f"UPDATE automation SET {column} = '{{oops'")
+    paths = ("/", chat.path, "/records/1")
+    for path in paths:
+        page = visitor.read(path)
+        assert "Record 1 is damaged" in page.text and "stop" in page.values("value", "button")
+    visitor.submit("/records/1", do="stop")
+    assert all("Stopped on request" in visitor.read(path).text for path in paths)
+
+
+def test_a_rate_limit_a_stretched_interval_and_a_waiting_wake_are_shown(app, github, visitor):
+    chat = app.watch(github.pull().check("tests", "running"))
+    change(
+        "UPDATE automation SET error = 'The rate limit is reached.', wake_due = 1, "
+        "memory_json = json_set(memory_json, '$.stretched_to', 900)"
+    )
+    for path in ("/", chat.path):
+        text = visitor.read(path).text.lower()
+        assert "rate limit is reached" in text and "stretched to 15 min" in text and "a wake is due" in text
+
+
+def test_gate_skips_and_unreported_tokens_are_shown(app, agent, visitor):
+    agent.on("cycle", say("Looked."), usage(None))
+    chat = app.loop(gate_command="echo same", interval_secs=60)
+    app.advance(180)
+    text = visitor.read(chat.path).text
+    assert "Skipped by the gate2 cycles" in text and "Tokensnot reported" in text
+    assert "tokens not reported" in visitor.read("/").text
+
+
+def test_with_no_agent_the_pages_say_how_to_add_one(app, visitor):
+    app.restart(agent={"name": "none", "command": None})
+    for path in ("/conversations/new", app.chat().path):
+        assert "npm install -g opencode-ai" in visitor.read(path).text
+
+
+def test_the_set_up_page_loads_its_findings_after_itself(visitor):
+    assert "/setup/findings" in visitor.read("/setup").values("hx-get")
+    text = visitor.read("/setup/findings").text
+    assert "GitHub" in text and "glab auth login" in text
