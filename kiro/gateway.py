@@ -1,6 +1,7 @@
 """Builds the parts, wires them together, and starts and stops them."""
 
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -89,8 +90,8 @@ class Gateway:
         self.turns.hooks = self._hooks = TurnHooks(self.ledger, self.arming, self.prober, self.forges, gate)
         self.hub = Hub(settings, self.ledger, self.timers, self.workers, self._inbox)
 
-        self._swept_at = self.clock.awake()
-        self._offset = self.clock.now() - self._swept_at
+        self._swept_at = time.monotonic()  # the scheduler's thread waits in real time
+        self._offset = self.clock.now() - self.clock.awake()
         self._offset_lock = threading.Lock()
 
     def start(self, base_url: str) -> None:
@@ -118,13 +119,13 @@ class Gateway:
         """What keeps automations from running, if anything does."""
         if db.trouble:
             return f"{db.trouble} No turn starts until it can be written."
-        if not self.timers.running or self.clock.awake() - self._swept_at > _STALLED_SWEEPS * SWEEP_SECS:
+        if not self.timers.running or time.monotonic() - self._swept_at > _STALLED_SWEEPS * SWEEP_SECS:
             return "The scheduler has stopped, so nothing is being watched. Restart Kiro Monitor."
         return ""
 
     def sweep(self) -> None:
         """Hand on whatever the database says is due, in case a timer or a reminder was lost."""
-        self._swept_at = self.clock.awake()
+        self._swept_at = time.monotonic()
         self._pool.close_idle()
         if db.trouble:
             try:
