@@ -201,6 +201,7 @@ class Connection:
         with self._lock:
             self._hang_up(EXIT_GRACE_SECS)
             waiting, self._waiting = self._waiting, {}
+        self._lines = Lines()  # half a line can be large, and this object lasts until the collector finds its cycle
         try:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(max(0, self._end_at - time.monotonic()))

@@ -16,6 +16,7 @@ MAX_REPLY_CHARS = 1_000_000
 MAX_TOOL_CALLS = 5000
 MAX_TOOL_CALL_CHARS = 20_000_000
 MAX_EVENTS = 200_000
+MAX_UNSHOWN_UPDATES = 1_000_000  # such as thoughts. Each breaks the silence, so no time limit would end them
 MAX_OPEN_PERMISSIONS = 100
 _ACTIVITY_SECS = 1.0
 
@@ -50,7 +51,7 @@ class Turn:
         self._mcp_tools: dict[str, tuple[str, str]] = {}
         self._lock = threading.Lock()
         self._open: dict[object, Message] = {}
-        self._events = self._reply_chars = self._call_chars = 0
+        self._events = self._unshown = self._reply_chars = self._call_chars = 0
         self._activity_at = float("-inf")
         self.cancelled = False
         self.last_words = ""  # the latest piece of the reply
@@ -123,6 +124,9 @@ class Turn:
         return call
 
     def _stir(self) -> None:
+        self._unshown += 1
+        if self._unshown > MAX_UNSHOWN_UPDATES:
+            raise Flood(f"sent more than {MAX_UNSHOWN_UPDATES:,} updates with nothing to show in one turn")
         if time.monotonic() - self._activity_at >= _ACTIVITY_SECS:
             self._activity_at = time.monotonic()
             self._emit(Activity())

@@ -1,5 +1,6 @@
 import os
 import signal
+import tracemalloc
 from dataclasses import replace
 
 import pytest
@@ -219,6 +220,25 @@ def test_endless_small_updates_reach_a_limit(rig, script, monkeypatch):
     monkeypatch.setattr(turn, "MAX_EVENTS", 5)
     script.on("go", *[say(".")] * 10)
     assert "more than 5 updates" in rig.turn("go").finished.error
+
+
+def test_endless_thoughts_reach_a_limit(rig, script, monkeypatch):
+    monkeypatch.setattr(turn, "MAX_UNSHOWN_UPDATES", 500)
+    script.on("go", flood("thoughts"))
+    assert "more than 500 updates with nothing to show" in rig.turn("go").finished.error
+
+
+def test_an_agent_that_has_ended_keeps_none_of_its_flood(rig, script):
+    script.on("go", flood("line"))
+    agent = rig.acquire()
+    tracemalloc.start()
+    try:
+        Turn(agent, "go").next(Finished)
+        agent.join(30)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < peak / 10
 
 
 def test_replies_that_the_agent_never_reads_reach_a_limit(rig, script, monkeypatch):

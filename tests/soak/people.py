@@ -82,6 +82,7 @@ class Seat:
         limits = {"max_runtime_secs": random.choice([60, 3600, 3600])}
         if self.pull:
             limits |= {"interval_secs": random.randint(1, 3), "max_agent_turns": random.choice([3, 20])}
+            limits |= {"max_provider_errors": random.choice([3, 50, 50, 50])}
             path, body = "/monitor", {"target": self.pull.url, "wake_instructions": text}
         else:
             limits |= {"interval_secs": random.randint(4, 10), "max_cycles": random.choice([3, 20])}

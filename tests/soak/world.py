@@ -48,6 +48,8 @@ class Forge(FakeGitHub):
         self._story_lock = threading.Lock()  # a reading must not see half of a push
 
     def handle(self, request):
+        if len(request.body) < int(request.headers.get("Content-Length", 0)):
+            return Reply(status=400)  # its sender was killed
         fault = self._fault()
         self.counts[fault] += 1
         if fault == "refused":
