@@ -2,7 +2,7 @@ import pytest
 
 from kiro.errors import StorageError
 from kiro.store.database import db
-from tests.fakes.agent import say, usage
+from tests.fakes.agent import call, say, usage, wait
 from tests.pages.scene import stage
 from tests.pages.visitor import Tab
 
@@ -106,6 +106,18 @@ def test_a_rate_limit_a_stretched_interval_and_a_waiting_wake_are_shown(app, git
     for path in ("/", chat.path):
         text = visitor.read(path).text.lower()
         assert "rate limit is reached" in text and "stretched to 15 min" in text and "a wake is due" in text
+
+
+def test_a_record_is_shown_while_it_is_pending_and_while_it_is_paused(app, agent, github, visitor):
+    agent.on("watch", call("monitor_watch", target=github.pull().check("tests", "running").url), wait("armed"))
+    chat = app.chat()
+    chat.say("watch it")
+    assert all("Starts when this turn ends" in visitor.read(path).text for path in ("/", chat.path))
+    agent.release("armed")
+    app.advance(90)
+    chat.act("pause")
+    app.advance(600)
+    assert "Paused" in visitor.read("/").text and "Runtime 1 min 30 s of 4 h" in visitor.read(chat.path).text
 
 
 def test_gate_skips_and_unreported_tokens_are_shown(app, agent, visitor):

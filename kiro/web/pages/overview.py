@@ -26,8 +26,8 @@ _NEEDY = """id IN (SELECT id FROM automation WHERE need != ''
 UNION ALL SELECT unseen_ending FROM conversation WHERE unseen_ending IS NOT NULL)"""
 _GROUP = f"CASE WHEN {_NEEDY} THEN 'needs' WHEN state = 'ended' THEN 'ended' ELSE 'live' END"
 _FILTERS = {"": "1", "needs": _NEEDY, "live": "state != 'ended'", "ended": "state = 'ended'"}
-_TOTALS = f"""
-SELECT count(*), total(state != 'ended'), total(probes), (SELECT count(*) FROM automation WHERE {_NEEDY}),
+_TOTALS = """
+SELECT count(*), total(state != 'ended'), total(probes),
   (SELECT count(*) FROM turn WHERE automation_id IS NOT NULL AND result IS NOT 'undelivered')
 FROM automation
 """
@@ -43,10 +43,11 @@ def show() -> Page:
         conditions["instr(lower(label || ' ' || title || ' ' || coalesce(target, '')), lower(?))"] = words
     if conversation_id:
         conditions["conversation_id = ?"] = conversation_id
+    group = "'needs'" if chosen == "needs" else _GROUP  # or the same list would be gathered twice
     found = paged(
         _LISTED,
         db.rows,
-        f"SELECT id, {_GROUP} AS part FROM automation WHERE {' AND '.join([_FILTERS[chosen], *conditions])} "
+        f"SELECT id, {group} AS part FROM automation WHERE {' AND '.join([_FILTERS[chosen], *conditions])} "
         "ORDER BY part DESC, id DESC",
         *conditions.values(),
     )
@@ -54,7 +55,7 @@ def show() -> Page:
     listed = cards(Automation.find(f"id IN ({marks(list(groups))}) ORDER BY id DESC", *groups))
     asking = chosen in ("", "needs") and not conditions and found.number == 1
     approvals = Approval.find("state = 'open' ORDER BY +id") if asking else []
-    totals = dict(zip(("all", "live", "probes", "needs", "turns"), map(int, db.rows(_TOTALS)[0]), strict=True))
+    totals = dict(zip(("all", "live", "probes", "turns"), map(int, db.rows(_TOTALS)[0]), strict=True))
     context = {
         "found": found,
         "groups": {name: [card for card in listed if groups[card.record.id] == name] for name in _FILTERS if name},
