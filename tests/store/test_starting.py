@@ -73,9 +73,10 @@ def test_a_database_that_sqlite_will_only_read(server, refusal, instance, agent)
     assert recovers(server, agent)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="file modes do not bind root")
 def test_a_read_only_file(server, refusal, instance, agent):
     instance.database.chmod(0o400)
+    if os.access(instance.database, os.W_OK):
+        pytest.skip("file modes do not bind root")
     assert "writable" in refusal()
     instance.database.chmod(0o600)
     assert recovers(server, agent)
