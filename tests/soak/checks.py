@@ -11,7 +11,8 @@ from tests.soak.people import frozen, tag_in, words
 from tests.soak.world import problems
 
 OVERDUE_SECS = 5
-THREAD_SLACK, FILE_SLACK = 10, 30  # turns and agents come and go, each with a thread and a few files
+# The gap between an idle server and one with all 8 turns running. A leak of one for each turn is far beyond it.
+THREAD_SLACK, FILE_SLACK = 24, 60
 
 
 def read(soak, sql):

@@ -143,7 +143,7 @@ class Soak:
                 self._kill_soon(random)
                 continue
             # Imports come first; the database and the leftovers are dealt with late in start-up.
-            early, share = random.random() < 0.3, random.uniform(0.6, 1)
+            early, share = self.kills % 3 == 1, random.uniform(0.6, 1)
             try:
                 self._start(share * self.start_secs[-1] if early else float("inf"))
             except CutShort:
