@@ -16,7 +16,8 @@ MAX_INSTRUCTION_CHARS = 800  # leaves most of a 2,000-character wake for the pro
 YEAR = 365 * 86400
 
 DEFAULT_INSTRUCTIONS = (
-    "Bring this folder to the head, diagnose, fix, test, push to the pull request's branch, and sum up briefly. "
+    "Bring this folder to the head, diagnose, fix, test, push to the pull request's branch, "
+    "reply in each thread that you deal with, and sum up briefly. "
     "Never force-push, merge, dismiss a review or resolve someone's thread unasked."
 )
 REPORT_ONLY = "Report only: diagnose and say briefly what is wrong and how to fix it. Change and post nothing."

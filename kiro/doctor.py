@@ -48,8 +48,8 @@ class _Stored:
     strangers: tuple[tuple[str, str], ...] = ()
 
 
-def examine(instance: Instance, settings: Settings, gateway: Gateway | None) -> list[Finding]:
-    """`gateway` is the running one, if this is the server."""
+def examine(instance: Instance, settings: Settings, gateway: Gateway | None, thorough: bool = True) -> list[Finding]:
+    """`gateway` is the running one, if this is the server. `thorough` reads the whole database for damage."""
     secrets = gateway.secrets if gateway else Secrets()
     secrets.add(*settings.secrets())
     # Not the gateway's adapters: they remember their logins, and the person may have signed in since.
@@ -57,7 +57,7 @@ def examine(instance: Instance, settings: Settings, gateway: Gateway | None) -> 
         logins = [
             pool.submit(_login, forges, settings, name, host) for name in registry.NAMES for host in forges.hosts(name)
         ]
-        stored = _read(instance)
+        stored = _read(instance, thorough)
         findings = [
             *_agents(settings),
             *(login.result() for login in logins),
@@ -170,7 +170,7 @@ def _scheduler(gateway: Gateway | None, active: int) -> Finding:
     return finding("ok", f"Running, with {automations}.")
 
 
-def _read(instance: Instance) -> _Stored:
+def _read(instance: Instance, thorough: bool) -> _Stored:
     path, finding = instance.database, partial(Finding, "database", "Database")
     existing = [one for one in (path, *path.parents) if os.path.exists(one)]
     folder = next(one for one in existing if one != path)
@@ -186,7 +186,7 @@ def _read(instance: Instance) -> _Stored:
     try:
         # While this read-only connection is open, closing another cannot fold a crashed server's log into the file.
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECS, uri=True)) as reader:
-            [(verdict,)] = reader.execute("PRAGMA integrity_check(1)")
+            [(verdict,)] = reader.execute("PRAGMA integrity_check(1)") if thorough else [("ok",)]
             if verdict != "ok":
                 return _Stored(finding("problem", f"{path} is damaged: {one_line(verdict)}", f"Stop, then {restore}."))
             applied, known = applied_migrations(path), {file.stem for file in MIGRATIONS.glob("[0-9]*.py")}
@@ -197,7 +197,7 @@ def _read(instance: Instance) -> _Stored:
                 return unused
             upgrade = " The next start backs it up and brings it to this version's format." if known - applied else ""
             return _Stored(
-                finding("ok", f"{path} is intact and writable.{upgrade}"),
+                finding("ok", f"{path} is {'intact and ' if thorough else ''}writable.{upgrade}"),
                 reader.execute("SELECT count(*) FROM automation WHERE state = 'active'").fetchone()[0],
                 tuple(reader.execute("SELECT channel, count(*) FROM outgoing GROUP BY channel")),
                 tuple(reader.execute("SELECT channel, user_id FROM stranger ORDER BY id DESC")),

@@ -114,6 +114,9 @@ class App(Api):
         self.gateway.sweep()
         self.settle()
 
+    def has_slot(self, chat):
+        return chat.id in self.gateway.queue._slots
+
     def _next_due(self):
         return db.rows(
             "SELECT min(at) FROM (SELECT due_at AS at FROM automation WHERE state = 'active' "
@@ -130,7 +133,7 @@ class App(Api):
             # A write is visible a moment before the queue is reminded of it.
             unheard = "SELECT 1 FROM turn WHERE state = 'queued' UNION SELECT 1 FROM automation WHERE wake_due"
             return queue.idle and (db.trouble or not db.rows(unheard))
-        stuck = [slot for slot in slots if slot.turn_id and slot.inbox.empty()]
+        stuck = [slot for slot in slots if slot.turn_id and slot.feed.empty()]
         blocked = self.agent.blocked if self.agent else []
         working = sum(not slot.waiting for slot in slots)
         asked = {key for (key,) in db.rows("SELECT conversation_id FROM approval WHERE state = 'open'")}

@@ -100,10 +100,21 @@ class Arming:
     def restart(self, conversation_id: int, objective: Objective | None = None) -> Armed:
         """A new record with the latest one's settings, a fresh baseline and fresh budgets."""
         with db.write():
-            spec = latest_of(conversation_id).spec
+            last = latest_of(conversation_id)
+            spec = last.spec
             if objective and isinstance(spec, MonitorSpec):
                 spec = structs.replace(spec, objective=objective)
-            return self.arm(conversation_id, spec)
+            armed = self.arm(conversation_id, spec)
+            # A change request stands until its reviewer returns. One answered by a push is not new work.
+            # Keys made of a count of votes stay behind, since the count starts afresh.
+            db.rows(
+                "INSERT INTO accepted_key (automation_id, baseline, key, head, turn_id) "
+                "SELECT ?, 1, key, head, turn_id FROM accepted_key "
+                "WHERE automation_id = ? AND baseline = ? AND head != ? "
+                "AND key GLOB 'review:*' AND key NOT GLOB 'review:*:*'",
+                *(armed.automation.id, last.id, last.baseline, last.head),
+            )
+            return armed
 
     def watch_in_new_conversation(self, given: PullRequestArguments) -> Armed:
         spec = drafts.monitor_spec(given, self._settings)
@@ -149,9 +160,11 @@ class Arming:
             bounds = " or ".join(filter(None, (cap, limit)))
             end = f"or at the latest {bounds}" if bounds else "or when you stop it: its cycles are unlimited"
             gate = ", unless the gate's output is unchanged" if spec.gate_command else ""
+            too_short = spec.max_runtime_secs and spec.max_runtime_secs <= spec.interval_secs
+            warning = " That is before its first cycle: raise max_runtime_secs." if too_short else ""
             return (
                 f"Looping every {duration(spec.interval_secs)}. Each cycle spends a model turn{gate}. "
-                f"It ends when the goal is met, {end}."
+                f"It ends when the goal is met, {end}.{warning}"
             )
         text = (
             f"Watching {spec.target.url} until {_UNTIL[spec.objective]}. Probes cost no turn. "

@@ -10,6 +10,7 @@ from kiro.automations.ledger import Ledger
 from kiro.automations.records import summary
 from kiro.conversations.operations import Conversations
 from kiro.errors import Invalid, Refused
+from kiro.forges.registry import parse_target
 from kiro.settings import Settings
 from kiro.store.database import db
 
@@ -43,6 +44,10 @@ class Chat:
 
     def _run(self, conversation_id: int, name: str, rest: str) -> None:
         if name == "stop":
+            if "://" in rest and parse_target(rest, self._settings).url != latest_of(conversation_id).target:
+                raise Refused(
+                    "other_target", "This conversation does not watch that pull request. Nothing was stopped."
+                )
             self._controls.stop(conversation_id)
         elif name == "status":
             text = summary(latest_of(conversation_id), self._ledger.clock.now())

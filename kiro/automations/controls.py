@@ -48,6 +48,12 @@ class Controls:
         if by_wake and reason == "user_stop":
             reason = "needs_person"  # a wake cannot speak in the person's name
         with db.write():
+            automation = latest_of(conversation_id)
+            if automation.state == "ended" and automation.in_wake and not by_wake:
+                db.then(lambda: self._ledger.queue.cancel(conversation_id, wake_of=automation.id))
+                text = f"The {automation.kind} had ended already. Its last wake is cancelled."
+                self._ledger.transcript.notify(conversation_id, text)
+                return text
             automation = live_of(conversation_id)
             if automation.kind == "monitor" and reason in ("goal_met", "subject_finished"):
                 raise Invalid.field("reason", f"{reason} is for loops. Only a reading gives a monitor success.")
@@ -59,7 +65,7 @@ class Controls:
         """Raise whatever would refuse this change. Returns the record and the spec that it would get."""
         automation = live_of(conversation_id)
         spec = drafts.updated(automation.spec, given, self._settings)
-        if _new_baseline(automation.spec, spec) and _waking(automation):
+        if _new_baseline(automation.spec, spec) and automation.in_wake:
             raise Refused("wake_in_flight", "The target and objective cannot change during a wake. Try again after it.")
         return automation, spec
 
@@ -93,6 +99,7 @@ class Controls:
             automation.title = automation.head = automation.error = ""
             db.rows("DELETE FROM reading WHERE automation_id = ?", automation.id)
             self._ledger.flag(automation, memory, None)
+        memory.overtime = False
         automation.remember(memory)
         automation.wake_due = False  # the next reading decides, under the new settings
         self._ledger.look_next(automation)
@@ -107,7 +114,7 @@ class Controls:
         automation.remember(memory)
         if "interval_secs" in changed:
             self._ledger.look_next(automation)
-        if (reason := spent(automation.spec, automation.usage)) and not _waking(automation):
+        if (reason := spent(automation.spec, automation.usage)) and not automation.in_wake:
             self._ledger.end(automation, reason)
         else:
             self._ledger.save(automation)
@@ -136,13 +143,13 @@ class Controls:
         if automation.lane:
             self._forges.reread_login(automation.lane)
             self._ledger.look_next(automation)
-        elif _waking(automation):
+        elif automation.in_wake:
             raise Refused("wake_in_flight", "A cycle is running now.")
         else:
             automation.wake_due = True
 
     def _retry(self, automation: Automation) -> None:
-        if not automation.can_retry or _waking(automation):
+        if not automation.can_retry or automation.in_wake:
             raise Refused("nothing_to_retry", "There is nothing to retry: no problem stands after a wake.")
         if reason := spent(automation.spec, automation.usage):
             raise Refused(reason, f"{ENDINGS[reason].headline} Raise the limit, or restart it.")
@@ -165,11 +172,6 @@ def live_of(conversation_id: int, state: str | None = None) -> Automation:
     if state not in (None, automation.state):
         raise Refused("wrong_state", f"The {automation.kind} is {automation.state}, not {state}.")
     return automation
-
-
-def _waking(automation: Automation) -> bool:
-    turn = Turn.running(automation.conversation_id)
-    return bool(turn and turn.automation_id == automation.id)
 
 
 def _new_baseline(old: Spec, new: Spec) -> bool:

@@ -21,8 +21,7 @@ def pass_deadlines(ledger: Ledger) -> None:
             with db.write():
                 automation = Automation.first(f"id = ? AND {due}", automation_id, ledger.clock.now())
                 if automation and not _out_of_time(ledger, automation):
-                    turn = Turn.running(automation.conversation_id)
-                    automation.wake_due = not turn or turn.automation_id != automation.id
+                    automation.wake_due = not automation.in_wake
                     move_on(ledger, automation)
                     ledger.save(automation)
         except StorageError:
@@ -60,7 +59,7 @@ class LoopWake:
         self._digest = ""
 
     def prepare(self) -> bool:
-        automation = Automation.waking(self.automation_id)
+        automation = Automation.due_for_wake(self.automation_id)
         if not automation or not (command := automation.loop_spec.gate_command):
             return bool(automation)
         conversation, failure = Conversation.fetch(automation.conversation_id), ""
@@ -71,7 +70,7 @@ class LoopWake:
         except (GateFailed, Invalid) as error:
             failure = str(error)
         with db.write():
-            if not (automation := Automation.waking(self.automation_id)):
+            if not (automation := Automation.due_for_wake(self.automation_id)):
                 return False
             memory = automation.loop_memory
             if not failure and (memory.asked or self._digest != memory.gate_digest):
@@ -91,7 +90,7 @@ class LoopWake:
         """A deadline does not go stale."""
 
     def accept(self, turn: Turn) -> str | None:
-        automation = Automation.waking(self.automation_id)
+        automation = Automation.due_for_wake(self.automation_id)
         if not automation or _out_of_time(self._ledger, automation):
             return None
         spec, memory = automation.loop_spec, automation.loop_memory
@@ -106,8 +105,13 @@ class LoopWake:
         self._ledger.save(automation)
         return loop_wake(spec, cycle, automation.ends_at and automation.ends_at - self._ledger.clock.now())
 
+    def cancelled(self) -> None:
+        if automation := Automation.due_for_wake(self.automation_id):
+            automation.wake_due = False
+            self._ledger.save(automation)
+
     def without_agent(self) -> None:
-        if automation := Automation.waking(self.automation_id):
+        if automation := Automation.due_for_wake(self.automation_id):
             self._ledger.end(automation, "agent_unavailable", "No agent is set up any more.")
 
 

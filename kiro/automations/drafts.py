@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from kiro.arguments import LoopArguments, MonitorOptions, UpdateArguments, WatchArguments
+from kiro.arguments import YEAR, LoopArguments, MonitorOptions, UpdateArguments, WatchArguments
 from kiro.errors import Invalid
 from kiro.forges.registry import parse_target
 from kiro.rules.specs import LoopSpec, MonitorSpec, Spec
@@ -68,13 +68,13 @@ def _monitor(values: dict[str, Any], settings: Settings) -> MonitorSpec:
 
 def _loop(values: dict[str, Any], settings: Settings) -> LoopSpec:
     defaults, gate = settings.loop, printable(values["gate_command"] or "")
+    interval = values["interval_secs"] or defaults.interval_secs
+    gated_runtime = max(_GATED_RUNTIME_SECS, min(4 * interval, YEAR)) if gate else None
     return LoopSpec(
         goal=printable(values["goal"]),
         exit_condition=printable(values["exit_condition"] or ""),
-        interval_secs=values["interval_secs"] or defaults.interval_secs,
+        interval_secs=interval,
         max_cycles=defaults.max_cycles if values["max_cycles"] is None else values["max_cycles"],
-        max_runtime_secs=values["max_runtime_secs"]
-        or defaults.max_runtime_secs
-        or (_GATED_RUNTIME_SECS if gate else None),
+        max_runtime_secs=values["max_runtime_secs"] or defaults.max_runtime_secs or gated_runtime,
         gate_command=gate,
     )

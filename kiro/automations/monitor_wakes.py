@@ -4,6 +4,7 @@ import logging
 
 from kiro.automations.ledger import Ledger
 from kiro.automations.probing import Prober
+from kiro.conversations import folders
 from kiro.forges.base import ForgeError
 from kiro.forges.registry import Forges
 from kiro.rules.policy import standing
@@ -23,27 +24,30 @@ class MonitorWake:
         self.automation_id = automation_id
         self._ledger, self._prober, self._forges = ledger, prober, forges
         self._red_on_base: frozenset[str] = frozenset()
+        self._folder_note = ""
 
     def prepare(self) -> bool:
-        automation = Automation.waking(self.automation_id)
+        automation = Automation.due_for_wake(self.automation_id)
         snapshot = automation and automation.snapshot
         if not (automation and automation.lane and snapshot):
             return bool(automation)
+        target = automation.monitor_spec.target
+        self._folder_note = folders.note_for(Conversation.fetch(automation.conversation_id), target)
         if any(problem.code == "check" for problem in _news(automation)):
             try:
                 adapter = self._forges.adapter(automation.lane)
-                self._red_on_base = adapter.failing_on_base(automation.monitor_spec.target, snapshot)
+                self._red_on_base = adapter.failing_on_base(target, snapshot)
             except ForgeError as error:  # the wake is worth sending without it
                 log.info("The base branch of %s could not be read: %s", automation.target, error.message)
         return True
 
     def refresh(self) -> None:
-        automation = Automation.waking(self.automation_id)
+        automation = Automation.due_for_wake(self.automation_id)
         if automation and not 0 <= self._ledger.clock.now() - automation.monitor_memory.read_at <= FRESH_SECS:
             self._prober.probe_now(automation)
 
     def accept(self, turn: Turn) -> str | None:
-        if not (automation := Automation.waking(self.automation_id)):
+        if not (automation := Automation.due_for_wake(self.automation_id)):
             return None
         now, snapshot, usage = self._ledger.clock.now(), automation.snapshot, automation.usage
         assert snapshot and automation.ends_at
@@ -59,7 +63,7 @@ class MonitorWake:
             usage=usage,
             secs_left=automation.ends_at - now,
             red_on_base=self._red_on_base,
-            must_clone=Conversation.fetch(automation.conversation_id).folder_kind == "empty",
+            folder_note=self._folder_note,
         )
         self._ledger.log(automation, "wake", f"Woke the agent: {'; '.join(p.text for p in _news(automation))}")
         self._accept_keys(automation, turn.id)
@@ -67,15 +71,21 @@ class MonitorWake:
         self._ledger.save(automation)
         return text
 
+    def cancelled(self) -> None:
+        self._tell_instead("Its wake was cancelled")
+
     def without_agent(self) -> None:
-        if not (automation := Automation.waking(self.automation_id)):
+        self._tell_instead("New work, and no agent to wake")
+
+    def _tell_instead(self, why: str) -> None:
+        if not (automation := Automation.due_for_wake(self.automation_id)):
             return
         news = _news(automation)
         listed = "; ".join(f"{problem.text} {one_line(problem.url, 300)}".strip() for problem in news[:10])
         more = f"; and {len(news) - 10} more" if len(news) > 10 else ""
         self._accept_keys(automation, None)
         memory = automation.monitor_memory
-        need = standing(memory, f"New work, and no agent to wake: {listed}{more}")
+        need = standing(memory, f"{why}: {listed}{more}")
         self._ledger.flag(automation, memory, need)
         automation.remember(memory)
         self._ledger.save(automation)

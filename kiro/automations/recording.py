@@ -10,7 +10,7 @@ from kiro.redact import Secrets
 from kiro.rules import policy
 from kiro.rules.budgets import Usage
 from kiro.rules.deadlines import next_look
-from kiro.rules.pacing import RETRY_SECS, wanted_gap
+from kiro.rules.pacing import EARLY_SECS, RETRY_SECS, wanted_gap
 from kiro.rules.policy import Decision, Situation
 from kiro.rules.snapshot import Snapshot
 from kiro.rules.text import one_line
@@ -44,7 +44,7 @@ class Recorder:
                 automation = records.get(probe.automation_id)
                 if not automation or automation.generation != probe.generation:
                     continue  # it raced a change or a turn; if it is still due, it is probed again
-                now = Situation(
+                case = Situation(
                     spec=automation.monitor_spec,
                     memory=automation.monitor_memory,
                     at=probe.at,
@@ -55,16 +55,16 @@ class Recorder:
                     in_turn=automation.conversation_id in busy,
                 )
                 if isinstance(probe.result, ForgeError):
-                    self._error(automation, now, probe.result)
+                    self._error(automation, case, probe.result)
                 else:
-                    self._reading(automation, now, self._secrets.hide_in(probe.result), pacer)
+                    self._reading(automation, case, self._secrets.hide_in(probe.result), pacer)
             self._hold_lane(lane, probes)
             self._ledger.retime(lane)
 
-    def _reading(self, automation: Automation, now: Situation, snapshot: Snapshot, pacer: Pacer) -> None:
-        decision = policy.on_reading(now, snapshot)
+    def _reading(self, automation: Automation, case: Situation, snapshot: Snapshot, pacer: Pacer) -> None:
+        decision = policy.on_reading(case, snapshot)
         assert decision.verdict
-        if decision.memory.digest != now.memory.digest:
+        if decision.memory.digest != case.memory.digest:
             db.rows(
                 "REPLACE INTO reading (automation_id, snapshot_json) VALUES (?, ?)", automation.id, encode(snapshot)
             )
@@ -78,37 +78,40 @@ class Recorder:
         if automation.error and not (decision.memory.undelivered and decision.memory.news):
             automation.error = ""
         automation.probes += 1
-        automation.gap = wanted_gap(now.spec, decision.eager)
-        automation.early = decision.eager and now.spec.interval_secs is None
-        probe_at, decision.memory.stretched_to = pacer.next_probe(now.spec, decision.eager, now.at)
-        self._apply(automation, now, decision, probe_at)
+        automation.gap = wanted_gap(case.spec, decision.eager)
+        automation.early = decision.eager and case.spec.interval_secs is None
+        probe_at, decision.memory.stretched_to = pacer.next_probe(case.spec, decision.eager, case.at)
+        self._apply(automation, case, decision, probe_at)
 
-    def _error(self, automation: Automation, now: Situation, error: ForgeError) -> None:
+    def _error(self, automation: Automation, case: Situation, error: ForgeError) -> None:
         message = self._ledger.transcript.clean(error.message)
-        decision = policy.on_error(now, error.kind, message)
+        decision = policy.on_error(case, error.kind, message)
         if message != automation.error and not decision.ending:
             self._ledger.log(automation, "error", message, decision.why)
         automation.error = message
         if error.kind == "rate_limited":
-            probe_at = max(error.retry_at, now.at + 1)
+            probe_at = max(error.retry_at, case.at + 1)
         else:
             automation.probes += 1
-            probe_at = now.at + (now.spec.interval_secs or min(automation.gap, RETRY_SECS))
-        self._apply(automation, now, decision, probe_at)
+            probe_at = case.at + (case.spec.interval_secs or min(automation.gap, RETRY_SECS))
+        self._apply(automation, case, decision, probe_at)
 
-    def _apply(self, automation: Automation, now: Situation, decision: Decision, probe_at: float) -> None:
+    def _apply(self, automation: Automation, case: Situation, decision: Decision, probe_at: float) -> None:
         memory = decision.memory
         if decision.ending:
             automation.remember(memory)
             self._ledger.end(automation, decision.ending, decision.note)
             return
+        if memory.overtime:
+            probe_at = min(probe_at, case.at + EARLY_SECS)
+            automation.ends_at = decision.ends_at or automation.ends_at
         for news in decision.tell:
             self._ledger.tell_once(automation, memory, news)
         if not decision.keep_need and (decision.need or automation.need):
             self._ledger.flag(automation, memory, decision.need)
         automation.remember(memory)
         automation.wake_due = bool(memory.news)
-        automation.next_at = next_look(now.at, probe_at, memory, self._settle_secs, automation.cued_at)
+        automation.next_at = next_look(case.at, probe_at, memory, self._settle_secs, automation.cued_at)
         automation.hurry = automation.next_at == automation.cued_at
         self._ledger.save(automation, retime=False)
 
@@ -142,7 +145,10 @@ def _wake_times(automation: Automation, result: Snapshot | ForgeError) -> list[t
     if isinstance(result, ForgeError) or not any(c.own for thread in result.threads for c in thread.comments[1:]):
         return []
     return db.rows(
-        "SELECT sent_at, coalesce(finished_at, 1e18) FROM turn "
+        # A lost turn is finished at the next start, but its agent fell silent long before.
+        "SELECT sent_at, CASE result WHEN 'lost' "
+        "THEN min(finished_at, (SELECT max(at) + 60 FROM message WHERE turn_id = turn.id)) "
+        "ELSE coalesce(finished_at, 1e18) END FROM turn "
         "WHERE conversation_id = ? AND automation_id IS NOT NULL AND sent_at IS NOT NULL",
         automation.conversation_id,
     )

@@ -12,7 +12,7 @@ from kiro.rules.budgets import spent
 from kiro.rules.endings import STRIKES
 from kiro.rules.memory import MonitorMemory
 from kiro.rules.pacing import EARLY_SECS
-from kiro.rules.policy import standing
+from kiro.rules.policy import PUSH_LAG_SECS, standing
 from kiro.store.automations import Automation
 from kiro.store.conversations import Conversation, Turn
 from kiro.store.database import db
@@ -100,6 +100,8 @@ class TurnHooks:
     def _after_monitor_turn(self, automation: Automation, turn: Turn) -> None:
         memory, now = automation.monitor_memory, self._ledger.clock.now()
         memory.turn_ended_at, memory.green_since = now, None
+        if db.rows("SELECT 1 FROM message WHERE turn_id = ? AND role = 'tool' LIMIT 1", turn.id):
+            memory.unsure_until = now + min(PUSH_LAG_SECS, automation.monitor_spec.interval)
         if turn.automation_id == automation.id:
             self._count_wake(automation, memory, turn)
         automation.remember(memory)

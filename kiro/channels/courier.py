@@ -76,7 +76,7 @@ class Courier:
 
     def _give_up(self, message: Outgoing, error: ChannelError) -> None:
         address = message.address
-        conversation = Conversation.first("channel = ? AND address = ? AND closed_at IS NULL", self._name, address)
+        conversation = Conversation.open_at(self._name, address)
         if conversation and (automation := Automation.live(conversation.id)):
             self._ledger.end(automation, "channel_unreachable", str(error))
             db.then(lambda: self._ledger.queue.cancel(conversation.id, wake_of=automation.id))

@@ -133,7 +133,7 @@ class Inbox:
             self._transcript.post(self.channel, address, "info", text)
 
     def conversation_at(self, address: str) -> Conversation | None:
-        return Conversation.first("channel = ? AND address = ? AND closed_at IS NULL", self.channel, address)
+        return Conversation.open_at(self.channel, address)
 
     def known_addresses(self, idle: int | None = None) -> list[str]:
         """Where the open conversations live: all with a live automation, then the `idle` most recent of the rest."""

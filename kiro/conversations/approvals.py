@@ -16,6 +16,18 @@ from kiro.store.database import db
 # The kind of a request to arm or update from a wake. No policy or rule covers it.
 AUTHORITY = "authority"
 
+# Editing these is as good as running a command: they hold hooks, and what an agent may do unasked.
+_RUNS_COMMANDS = {
+    ".git",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".kiro",
+    ".opencode",
+    ".mcp.json",
+    "opencode.json",
+    "opencode.jsonc",
+}
 _CHAT_INPUT_CHARS = 6000
 _ANSWERS = {"allow_once": "Allowed once", "allow_always": "Always allowed", "reject": "Rejected"}
 
@@ -113,14 +125,14 @@ def _rule(call: ToolCall) -> Rule | None:
 
 
 def _is_edit_within(call: ToolCall, folder: Path) -> bool:
-    """Reading or editing files of the folder. Git's own files are out: a hook there is a command."""
-    if call.kind not in ("read", "search", "edit") or call.command:
+    """Reading or editing files of the folder. An edit that does not say where it writes could write anywhere."""
+    if call.kind not in ("read", "search", "edit") or call.command or (call.kind == "edit" and not call.paths):
         return False
     try:
         paths = [(folder / Path(path).expanduser()).resolve().relative_to(folder.resolve()) for path in call.paths]
     except (ValueError, OSError, RuntimeError):
         return False
-    return not any(part.lower() == ".git" for path in paths for part in path.parts)
+    return not any(part.lower() in _RUNS_COMMANDS for path in paths for part in path.parts)
 
 
 def _chat_text(approval: Approval) -> str:

@@ -25,7 +25,7 @@ _TICK_SECS = 0.1
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TurnEnd:
     result: str
     error: str = ""
     tokens: int | None = None
@@ -38,8 +38,8 @@ class Answer:
     allowed: bool
 
 
-# An Outcome on the queue asks for the turn to be cut short, and to be recorded as that.
-Inbox = queue.SimpleQueue[Event | Answer | Outcome]
+# A TurnEnd on the queue asks for the turn to be cut short, and to be recorded as that.
+Feed = queue.SimpleQueue[Event | Answer | TurnEnd]
 
 
 class Exchange:
@@ -48,34 +48,34 @@ class Exchange:
         agent: Agent,
         turn: Turn,
         reply: Reply,
-        inbox: Inbox,
+        feed: Feed,
         *,
         approvals: Approvals,
         settings: Settings,
         clock: Clock,
         on_waiting: Callable[[bool], None],
     ) -> None:
-        self._agent, self._turn, self._reply, self._inbox = agent, turn, reply, inbox
+        self._agent, self._turn, self._reply, self._feed = agent, turn, reply, feed
         self._approvals, self._settings, self._clock, self._on_waiting = approvals, settings, clock, on_waiting
         self._asked: dict[int, tuple[Permission, float]] = {}  # each open request, and when it expires
-        self._cut_short: Outcome | None = None
+        self._cut_short: TurnEnd | None = None
         self._kill_at = float("inf")
         self._counted_to = clock.awake()
         self._spent = 0.0  # toward the turn's time limit
         self._written_at = 0.0
 
-    def run(self, prompt: str) -> Outcome:
+    def run(self, prompt: str) -> TurnEnd:
         """Raises AgentError if the prompt never reached the agent."""
-        self._agent.prompt(prompt, self._inbox.put)
+        self._agent.prompt(prompt, self._feed.put)
         try:
             while True:
                 try:
-                    item = self._inbox.get(timeout=_TICK_SECS)
+                    item = self._feed.get(timeout=_TICK_SECS)
                 except queue.Empty:
                     item = None
                 self._count_time()
                 if isinstance(item, Finished):
-                    outcome = self._cut_short or Outcome(item.result, item.error)
+                    outcome = self._cut_short or TurnEnd(item.result, item.error)
                     return replace(outcome, tokens=item.tokens, cached_tokens=item.cached_tokens)
                 if item:
                     self._handle(item)
@@ -85,8 +85,8 @@ class Exchange:
         finally:
             self._drop_requests()
 
-    def _handle(self, item: Event | Answer | Outcome) -> None:
-        if isinstance(item, Outcome):
+    def _handle(self, item: Event | Answer | TurnEnd) -> None:
+        if isinstance(item, TurnEnd):
             self._cut(item)
             return
         if self._turn.automation_id is None:
@@ -113,11 +113,11 @@ class Exchange:
                 hide, call = self._reply.without_token, request.call
                 shown = replace(call, title=hide(call.title), input=hide(call.input))
                 approval_id = self._approvals.ask(
-                    self._turn, shown, lambda asked, allowed: self._inbox.put(Answer(asked, allowed))
+                    self._turn, shown, lambda asked, allowed: self._feed.put(Answer(asked, allowed))
                 )
             except StorageError as error:
                 request.answer(None)
-                self._cut(Outcome("failed", error.message))
+                self._cut(TurnEnd("failed", error.message))
                 return
             self._asked[approval_id] = request, self._counted_to + self._settings.approvals.timeout_secs
             self._on_waiting(True)
@@ -139,15 +139,15 @@ class Exchange:
             self._agent.kill()
         if self._spent >= limit:
             what = "was silent for" if self._turn.automation_id is None else "did not finish in"
-            self._cut(Outcome("timed_out", f"The agent {what} {duration(limit)} (agent.turn_timeout_secs)."))
+            self._cut(TurnEnd("timed_out", f"The agent {what} {duration(limit)} (agent.turn_timeout_secs)."))
         for approval_id, (_, expires_at) in list(self._asked.items()):
             if now >= expires_at and approval_id in self._asked and self._approvals.withdraw(approval_id, "expired"):
                 self._answer(approval_id, False)
                 if self._turn.automation_id is not None:
                     wait = duration(self._settings.approvals.timeout_secs)
-                    self._cut(Outcome("unapproved", f"A request for approval went unanswered for {wait}."))
+                    self._cut(TurnEnd("unapproved", f"A request for approval went unanswered for {wait}."))
 
-    def _cut(self, outcome: Outcome) -> None:
+    def _cut(self, outcome: TurnEnd) -> None:
         if not self._cut_short:
             self._cut_short, self._kill_at = outcome, self._counted_to + CANCEL_PATIENCE_SECS
             self._agent.cancel()

@@ -51,13 +51,11 @@ class Folders:
         here = _clone_at(existing_folder(folder)) if folder else None
         remotes = _remember(here) if here else []
         known = Clone.first("remote = ?", f"{target.host.partition(':')[0]}/{target.project}".lower())
-        name = target.project.rpartition("/")[2]
         if known and (Path(known.path) / ".git").exists():
             return self._worktree(Path(known.path))
-        # A fork, a mirror or an SSH alias has another address. Only a clone of a differently named repository is out.
-        if here and (not remotes or any(remote.endswith(f"/{name.lower()}") for remote in remotes)):
+        if here and _may_hold(remotes, target):
             return self._worktree(here)
-        return self._empty(name)
+        return self._empty(target.project.rpartition("/")[2])
 
     def _worktree(self, clone: Path, inside: Path = Path()) -> Place:
         root = self._new_path(clone.name)
@@ -116,6 +114,22 @@ def tidy(place: Place | Conversation) -> bool:
     return True
 
 
+def note_for(conversation: Conversation, target: Target) -> str:
+    """What a wake must say of the folder, if it is not a checkout of the pull request's repository."""
+    folder = Path(conversation.clone or conversation.folder)
+    if conversation.folder_kind == "empty" or not (clone := _clone_at(folder)):
+        return "Clone the repository into this folder if it is not there yet."
+    if _may_hold(_remotes(clone), target):
+        return ""
+    return "This folder holds another repository. Leave it alone, and work in a fresh clone in a temporary folder."
+
+
+def _may_hold(remotes: list[str], target: Target) -> bool:
+    """A fork, a mirror or an SSH alias has another address. Only a differently named repository is ruled out."""
+    name = target.project.rpartition("/")[2].lower()
+    return not remotes or any(remote.endswith(f"/{name}") for remote in remotes)
+
+
 def remote_name(url: str) -> str | None:
     """A remote as "host/project", as a Target spells them, in lower case. None for a local path."""
     found = _REMOTE.fullmatch(unquote(url).lower())
@@ -136,9 +150,13 @@ def _clone_at(path: Path) -> Path | None:
     return None if done.returncode else Path(done.stdout.splitlines()[0]).resolve()
 
 
-def _remember(clone: Path) -> list[str]:
+def _remotes(clone: Path) -> list[str]:
     lines = _git(clone, "config", "--get-regexp", r"^remote\..*\.url$").stdout.splitlines()
-    remotes = [name for line in lines if (name := remote_name(line.partition(" ")[2]))]
+    return [name for line in lines if (name := remote_name(line.partition(" ")[2]))]
+
+
+def _remember(clone: Path) -> list[str]:
+    remotes = _remotes(clone)
     with db.write():
         for remote in remotes:
             Clone.replace(remote=remote, path=str(clone)).execute()

@@ -19,6 +19,9 @@ class Wake(Protocol):
     def accept(self, turn: Turn) -> str | None:
         """Inside the write that marks `turn` sent: commit to the wake and give its text, or None to drop it."""
 
+    def cancelled(self) -> None:
+        """Inside a write, in place of `accept`, when a person cancelled it before it was sent."""
+
     def without_agent(self) -> None:
         """Inside a write, in place of all the above but `prepare`, where there is no agent to wake."""
 

@@ -7,7 +7,7 @@ import time
 from typing import Any, NamedTuple
 
 from kiro.agents.events import Permission, ToolCall
-from kiro.conversations.exchange import Outcome
+from kiro.conversations.exchange import TurnEnd
 from kiro.conversations.turns import LOST, Slot, Turns
 from kiro.errors import StorageError
 from kiro.store.database import db
@@ -75,11 +75,8 @@ class TurnQueue:
         slot = self._slots.get(conversation_id)
         if not slot or wake_of not in (None, slot.automation_id):
             return False
-        slot.cut(Outcome("cancelled"))
+        slot.cut(TurnEnd("cancelled"))
         return True
-
-    def working(self, conversation_id: int) -> bool:
-        return conversation_id in self._slots
 
     def abort_signal(self, conversation_id: int) -> threading.Event:
         """Set when the work in the conversation's slot should stop. For code that runs in that slot."""
@@ -90,7 +87,7 @@ class TurnQueue:
         slot = self._slots.get(conversation_id)
         answers: queue.SimpleQueue[bool | None] = queue.SimpleQueue()
         if slot:
-            slot.inbox.put(Permission(call, answers.put))
+            slot.feed.put(Permission(call, answers.put))
         while slot and self._slots.get(conversation_id) is slot:
             try:
                 return bool(answers.get(timeout=1))

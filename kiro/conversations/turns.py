@@ -16,7 +16,7 @@ from kiro.agents.presets import Preset
 from kiro.clock import Clock
 from kiro.conversations import folders
 from kiro.conversations.approvals import Approvals
-from kiro.conversations.exchange import Exchange, Inbox, Outcome
+from kiro.conversations.exchange import Exchange, Feed, TurnEnd
 from kiro.conversations.hooks import Hooks, Wake
 from kiro.conversations.reply import Reply
 from kiro.conversations.transcript import Transcript, recap
@@ -29,7 +29,7 @@ from kiro.store.automations import Corrupt
 from kiro.store.conversations import Conversation, Turn
 from kiro.store.database import db, storage_fault
 
-LOST = Outcome("lost", "Kiro Monitor stopped during this turn, so its result is unknown.")
+LOST = TurnEnd("lost", "Kiro Monitor stopped during this turn, so its result is unknown.")
 
 log = logging.getLogger(__name__)
 
@@ -41,25 +41,25 @@ class Slot:
     conversation_id: int
     wake_folder: str | None  # set when the slot was granted for a wake
     on_waiting: Callable[[], None]
-    inbox: Inbox = field(default_factory=Inbox)
+    feed: Feed = field(default_factory=Feed)
     abort: threading.Event = field(default_factory=threading.Event)
     automation_id: int | None = None
     turn_id: int | None = None  # once the turn is sent
     waiting: bool = False  # for an approval, so not counted as working
-    cut_as: Outcome | None = None
+    cut_as: TurnEnd | None = None
 
-    def cut(self, outcome: Outcome) -> None:
+    def cut(self, outcome: TurnEnd) -> None:
         self.cut_as = self.cut_as or outcome
         self.abort.set()
-        self.inbox.put(outcome)
+        self.feed.put(outcome)
 
     def set_waiting(self, waiting: bool) -> None:
         self.waiting = waiting
         self.on_waiting()
 
     def refuse_leftovers(self) -> None:
-        while not self.inbox.empty():
-            if isinstance(item := self.inbox.get(), Permission):
+        while not self.feed.empty():
+            if isinstance(item := self.feed.get(), Permission):
                 item.answer(None)
 
 
@@ -92,7 +92,7 @@ class Turns:
         self._settings, self._clock, self._pool = settings, clock, pool
         self._transcript, self._approvals = transcript, approvals
         self.tokens = ToolTokens()
-        self._unrecorded: dict[int, tuple[Outcome, Reply]] = {}  # by turn: results that the database refused
+        self._unrecorded: dict[int, tuple[TurnEnd, Reply]] = {}  # by turn: results that the database refused
 
     def preset_for(self, conversation: Conversation) -> Preset | None:
         return presets.choose(self._settings.agent, conversation.agent or None)
@@ -140,7 +140,7 @@ class Turns:
             agent = self._ready(slot, conversation, preset)
         except AgentError as error:
             if slot.cut_as is not LOST:  # at shutdown it stays queued for the next start
-                self._finish(turn, slot.cut_as or Outcome("undelivered", str(error)))
+                self._finish(turn, slot.cut_as or TurnEnd("undelivered", str(error)))
             return
         with db.write():
             if not Turn.first("id = ? AND state = 'queued'", turn.id) or slot.cut_as is LOST:
@@ -162,16 +162,21 @@ class Turns:
             with db.write():
                 wake.without_agent()
             return
+        agent, failure = None, ""
         try:
             agent = self._ready(slot, conversation, preset)
+            wake.refresh()
         except AgentError as error:
-            if not slot.abort.is_set():
-                with db.write():
-                    self.hooks.undeliverable(wake.automation_id, str(error))
-            return
-        wake.refresh()
+            failure = str(error)
         with db.write():
-            if slot.abort.is_set() or Turn.next_queued(conversation.id):
+            if slot.cut_as:
+                if slot.cut_as is not LOST:  # at shutdown it stays due for the next start
+                    wake.cancelled()
+                return
+            if not agent:
+                self.hooks.undeliverable(wake.automation_id, failure)
+                return
+            if Turn.next_queued(conversation.id):
                 return
             turn: Turn = Turn.create(conversation_id=conversation.id, automation_id=wake.automation_id, state="queued")
             text = wake.accept(turn)
@@ -210,7 +215,7 @@ class Turns:
     def _exchange(self, slot: Slot, agent: Agent, turn: Turn, prompt: str) -> None:
         reply = Reply(self._transcript, turn, self.tokens.server_for(turn.conversation_id).token)
         exchange = Exchange(
-            *(agent, turn, reply, slot.inbox),
+            *(agent, turn, reply, slot.feed),
             approvals=self._approvals,
             settings=self._settings,
             clock=self._clock,
@@ -219,15 +224,15 @@ class Turns:
         try:
             outcome = exchange.run(prompt)
         except AgentError as error:
-            outcome = Outcome("undelivered", str(error))
+            outcome = TurnEnd("undelivered", str(error))
         except Exception as error:
             log.exception("Turn %s broke", turn.id)
             agent.kill()
-            outcome = Outcome("failed", f"Kiro Monitor hit an error of its own ({type(error).__name__}); see its log.")
+            outcome = TurnEnd("failed", f"Kiro Monitor hit an error of its own ({type(error).__name__}); see its log.")
         self._unrecorded[turn.id] = outcome, reply
         self._finish(turn, outcome, reply)
 
-    def _finish(self, turn: Turn, outcome: Outcome, reply: Reply | None = None) -> None:
+    def _finish(self, turn: Turn, outcome: TurnEnd, reply: Reply | None = None) -> None:
         with db.write():
             if Turn.first("id = ? AND state = 'finished'", turn.id):
                 return
@@ -248,7 +253,7 @@ class Turns:
     def _deliver(self, turn: Turn, reply: Reply) -> None:
         reply.write()
         texts = reply.texts
-        if turn.automation_id and turn.result == "completed" and texts and is_quiet(texts[-1]):
+        if turn.automation_id and turn.result == "completed" and is_quiet("\n".join(texts)):
             self._transcript.fold(turn.conversation_id, turn.id)
         elif texts:
             self._transcript.send(turn.conversation_id, "reply", "\n\n".join(texts))

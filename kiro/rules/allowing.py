@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 _SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\x00-\x1f]")
 _WORD = re.compile(r"[a-z][a-z0-9_:-]*")
-# What follows these is another command or code, not a subcommand.
+# What follows these is another command, a file or a whole service, not a subcommand.
 _WRAPPERS = re.compile(
     r"(ba|z|da|k|fi)?sh|sudo|doas|su|env|eval|exec|command|builtin|xargs|find|time|timeout|nohup|nice|watch|ssh|npx"
-    r"|uvx|python[0-9]*|node|perl|ruby|rm|mv|cp|chmod|chown|curl|wget|cat|tee|awk|sed"
+    r"|uvx|python[0-9]*|node|perl|ruby|rm|mv|cp|chmod|chown|curl|wget|cat|tee|awk|sed|az|aws|gcloud"
 )
+_RUNS_ANYTHING = ("run", "exec", "x", "dlx", "api", "compose")
+_NOUN_THEN_VERB = ("gh", "glab")  # `gh pr view` must not cover `gh pr merge`
 
 
 class Rule(NamedTuple):
@@ -37,8 +39,10 @@ def _program_and_subcommand(command: str) -> str | None:
     if _SHELL_SYNTAX.search(command):
         return None
     try:
-        words = shlex.split(command)[:2]
+        words = shlex.split(command)
     except ValueError:
         return None
-    plain = len(words) == 2 and all(_WORD.fullmatch(word) for word in words) and not _WRAPPERS.fullmatch(words[0])
-    return " ".join(words) if plain else None
+    length = 3 if words and words[0] in _NOUN_THEN_VERB else 2
+    if len(words) < length or _WRAPPERS.fullmatch(words[0]) or words[1] in _RUNS_ANYTHING:
+        return None
+    return " ".join(words[:length]) if all(_WORD.fullmatch(word) for word in words[:length]) else None

@@ -18,6 +18,8 @@ def next_look(at: float, probe_at: float, memory: MonitorMemory, settle_secs: in
         moments.append(memory.green_since + settle_secs)
     if memory.held_since is not None and memory.held_since + HOLD_SECS > at:
         moments.append(memory.held_since + HOLD_SECS)
+    if memory.withheld and memory.unsure_until > at:
+        moments.append(memory.unsure_until)
     if cued_at is not None and cued_at > at:
         moments.append(cued_at)
     return min(moments)

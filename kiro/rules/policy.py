@@ -17,6 +17,8 @@ from kiro.rules.verdict import History, Reason, Verdict, checks_running, classif
 MAX_BEHIND_WAKES = 2
 STALL_SECS = 1800
 FORGE_LAG_SECS = 10  # for this long after a turn, the forge may not show what the agent pushed
+PUSH_LAG_SECS = 4  # and for this long, that is likely enough to put off a wake for the head that it shows
+_OVERTIME_SECS = 120
 _EAGER_SECS = 120  # early looks go on for this long after a push or a turn
 _EAGER_PENDING_SECS = 600  # and for this long while it is pending with no check running
 
@@ -45,6 +47,7 @@ class Decision(Struct, kw_only=True):
     verdict: Verdict | None = None  # None after an error: the last one stays on show
     ending: str = ""
     note: str = ""  # detail for the ending
+    ends_at: float | None = None  # a later end, when overtime begins
     need: Need | None = None
     keep_need: bool = False  # this probe cannot tell whether the present need has passed
     tell: tuple[Need, ...] = ()  # one-time notices that do not flag the monitor
@@ -52,44 +55,47 @@ class Decision(Struct, kw_only=True):
     why: str = ""  # why it did or did not wake, for the timeline
 
 
-def on_reading(now: Situation, snapshot: Snapshot) -> Decision:
-    memory = _remember(now, snapshot)
-    past = History(now.past.told, now.past.wakes, {who: changes for who, (_, changes) in memory.votes.items()})
-    verdict = _settle(now, memory, classify(snapshot, now.spec.objective, now.spec.ignore_checks, past))
-    decision = Decision(memory=memory, verdict=verdict, eager=_eager(now, memory, verdict))
-    out_of_time = now.at >= now.ends_at
+def on_reading(case: Situation, snapshot: Snapshot) -> Decision:
+    memory = _remember(case, snapshot)
+    past = History(case.past.told, case.past.wakes, {who: changes for who, (_, changes) in memory.votes.items()})
+    verdict = _settle(case, memory, classify(snapshot, case.spec.objective, case.spec.ignore_checks, past))
+    decision = Decision(memory=memory, verdict=verdict, eager=_eager(case, memory, verdict))
+    out_of_time = case.at >= case.ends_at or memory.overtime
 
-    if verdict.status in ("ready", "blocked") and (out_of_time or not now.in_turn):
+    if verdict.status in ("ready", "blocked") and (out_of_time or not case.in_turn):
         decision.ending = verdict.reasons[0].code
     elif out_of_time:
-        decision.ending, decision.note = "runtime", _last_seen(verdict)
-    elif now.in_turn:
-        news = any(problem.key not in past.told for problem in verdict.problems)
+        if case.in_turn or not verdict.has("settling") or not _grant_overtime(case, decision):
+            decision.ending, decision.note = "runtime", _last_seen(verdict)
+    elif case.in_turn:
+        news = any(memory.retry or problem.key not in past.told for problem in verdict.problems)
         memory.withheld = news or verdict.status in ("ready", "blocked") or verdict.has("settling")
         decision.keep_need, decision.why = True, "No wake: a turn is running."
     else:
-        _act(now, snapshot, verdict, decision)
-        memory.asked = memory.withheld = memory.lost = False
+        memory.withheld = False
+        _act(case, snapshot, verdict, decision)
+        memory.asked = memory.lost = False
     return decision
 
 
-def on_error(now: Situation, kind: str, message: str) -> Decision:
-    memory = copy(now.memory)
+def on_error(case: Situation, kind: str, message: str) -> Decision:
+    memory = copy(case.memory)
     memory.green_since, memory.news = None, ()
     decision = Decision(memory=memory, keep_need=True, why="No wake for a forge's error.")
-    if kind == "transient" and (memory.error_at is None or not 0 <= now.at - memory.error_at < now.spec.interval):
-        memory.errors, memory.error_at = memory.errors + 1, now.at
+    if kind == "transient" and (memory.error_at is None or not 0 <= case.at - memory.error_at < case.spec.interval):
+        memory.errors, memory.error_at = memory.errors + 1, case.at
     if kind == "offline":
         decision.tell = (Need("offline", f"{message} Still trying; nothing is counted against the monitor."),)
 
     ending = ""
     if kind in ("not_found", "authentication", "permission"):
         ending = kind
-    elif memory.errors >= now.spec.max_provider_errors:
+    elif memory.errors >= case.spec.max_provider_errors:
         ending = "provider_errors"
-    if now.at >= now.ends_at:
-        decision.ending = ending or "runtime"
-    elif now.in_turn:
+    if case.at >= case.ends_at or memory.overtime:
+        if kind not in ("transient", "offline") or not _grant_overtime(case, decision):
+            decision.ending = ending or "runtime"
+    elif case.in_turn:
         memory.withheld |= bool(ending)
     else:
         decision.ending = ending
@@ -102,17 +108,29 @@ def standing(memory: MonitorMemory, text: str) -> Need:
     return Need(f"standing:{memory.wakes}", text, retry=True)
 
 
-def _remember(now: Situation, snapshot: Snapshot) -> MonitorMemory:
-    memory = copy(now.memory)
-    memory.errors, memory.error_at, memory.news, memory.read_at = 0, None, (), now.at
+def _grant_overtime(case: Situation, decision: Decision) -> bool:
+    """After sleep, one probe cannot tell: green has yet to settle, and the network may not be back.
+
+    So a runtime that ran out unobserved gets a little longer, once, in which nothing wakes.
+    """
+    if decision.memory.overtime:
+        return case.at < case.ends_at
+    if case.at >= case.ends_at + _OVERTIME_SECS:
+        decision.memory.overtime, decision.ends_at = True, case.at + case.settle_secs + _OVERTIME_SECS
+    return decision.memory.overtime
+
+
+def _remember(case: Situation, snapshot: Snapshot) -> MonitorMemory:
+    memory = copy(case.memory)
+    memory.errors, memory.error_at, memory.news, memory.read_at = 0, None, (), case.at
     if "offline" in memory.noticed:
         memory.noticed = tuple(key for key in memory.noticed if key != "offline")
     digest = blake2b(msgspec.json.encode(snapshot), digest_size=8).hexdigest()
     if digest == memory.digest:
         return memory
-    memory.digest, memory.changed_at = digest, now.at
+    memory.digest, memory.changed_at = digest, case.at
     if snapshot.head != memory.head:
-        memory.pushed_at = now.at if memory.head else 0
+        memory.pushed_at = case.at if memory.head else 0
         memory.head, memory.green_since, memory.held_since = snapshot.head, None, None
 
     # A reading with gaps cannot show that a vote was withdrawn; counting it so would wake twice for one review.
@@ -125,34 +143,36 @@ def _remember(now: Situation, snapshot: Snapshot) -> MonitorMemory:
     return memory
 
 
-def _settle(now: Situation, memory: MonitorMemory, verdict: Verdict) -> Verdict:
+def _settle(case: Situation, memory: MonitorMemory, verdict: Verdict) -> Verdict:
     """Ready takes two agreeing readings of one head, some time apart, with nothing else between them."""
     if verdict.status != "ready" or verdict.has("merged"):
         memory.green_since = None
         return verdict
-    if now.in_turn:
+    if case.in_turn:
         memory.green_since = None
-    elif memory.green_since is None or memory.green_since > now.at:
-        memory.green_since = now.at
-    elif now.at >= memory.green_since + now.settle_secs:
+    elif memory.green_since is None or memory.green_since > case.at:
+        memory.green_since = case.at
+    elif case.at >= memory.green_since + case.settle_secs:
         return verdict
     return Verdict("pending", (Reason("pending", "settling", "Green; settling, in case a check registers late"),))
 
 
-def _eager(now: Situation, memory: MonitorMemory, verdict: Verdict) -> bool:
+def _eager(case: Situation, memory: MonitorMemory, verdict: Verdict) -> bool:
     return (
         verdict.has("running")
-        or now.at - max(memory.pushed_at, memory.turn_ended_at) < _EAGER_SECS
-        or (verdict.has("unreported", "mergeability") and now.at - memory.changed_at < _EAGER_PENDING_SECS)
+        or case.at - max(memory.pushed_at, memory.turn_ended_at) < _EAGER_SECS
+        or (verdict.has("unreported", "mergeability") and case.at - memory.changed_at < _EAGER_PENDING_SECS)
     )
 
 
-def _act(now: Situation, snapshot: Snapshot, verdict: Verdict, decision: Decision) -> None:
-    memory, told = decision.memory, now.past.told
+def _act(case: Situation, snapshot: Snapshot, verdict: Verdict, decision: Decision) -> None:
+    memory, told = decision.memory, case.past.told
     problems = verdict.problems
     new = [problem for problem in problems if memory.retry or problem.key not in told]
     memory.retry &= bool(problems)
-    caught_up = memory.asked or memory.lost or not 0 <= now.at - memory.turn_ended_at < _lag(now.spec)
+    caught_up = memory.asked or memory.lost or not 0 <= case.at - memory.turn_ended_at < _lag(case.spec)
+    if problems and checks_running(snapshot) and all(told.get(p.key, snapshot.head) != snapshot.head for p in problems):
+        caught_up = False  # the agent has pushed for these; see its checks through before judging
     decision.tell = tuple(
         Need(f"outsider:{reason.url or reason.text}", f"{reason.text}. Strangers do not start turns. {reason.url}")
         for reason in verdict.reasons
@@ -161,11 +181,18 @@ def _act(now: Situation, snapshot: Snapshot, verdict: Verdict, decision: Decisio
 
     if memory.lost and problems and all(told.get(problem.key) == snapshot.head for problem in problems):
         decision.ending, decision.note = "completion_evidence_missing", _last_seen(verdict)
-    elif (budget := spent(now.spec, now.usage)) and verdict.status != "pending" and (new or caught_up):
+    elif new and not memory.asked and 0 < memory.unsure_until - case.at <= PUSH_LAG_SECS:
+        memory.withheld = True
+        decision.keep_need, decision.why = True, "No wake yet: the forge may not show the agent's push."
+    elif (budget := spent(case.spec, case.usage)) and verdict.status != "pending" and (new or caught_up):
         decision.ending, decision.note = budget, _last_seen(verdict)
-    elif news := _due_now(now, memory, snapshot, new):
+    elif news := _due_now(case, memory, snapshot, new):
         memory.news = tuple(problem.key for problem in news)
         decision.keep_need, decision.why = True, "New work: waking the agent."
+    elif (
+        checks_running(snapshot) and (new or (problems and not caught_up)) and (stall := _stall(case, memory, verdict))
+    ):
+        decision.need, decision.why = stall, "No wake: its checks have not finished."
     elif new and checks_running(snapshot):
         decision.keep_need, decision.why = True, "No wake yet: waiting for the running checks to finish."
     elif problems and not caught_up:
@@ -177,29 +204,28 @@ def _act(now: Situation, snapshot: Snapshot, verdict: Verdict, decision: Decisio
         decision.need = standing(memory, f"The same problems stand after the agent's turn: {_list(problems)}.")
         decision.why = "No wake: the agent has been told of this."
     else:
-        decision.need, decision.why = _held_up(now, memory, verdict), "No wake: nothing for the agent to do."
+        decision.need, decision.why = _held_up(case, memory, verdict), "No wake: nothing for the agent to do."
 
 
-def _due_now(now: Situation, memory: MonitorMemory, snapshot: Snapshot, new: list[Reason]) -> list[Reason]:
+def _due_now(case: Situation, memory: MonitorMemory, snapshot: Snapshot, new: list[Reason]) -> list[Reason]:
     """Those of the new problems to wake for now. Held failures ride along with any wake that goes anyway."""
     if memory.retry:
         return new
-    told, running = now.past.told, checks_running(snapshot)
+    told, running = case.past.told, checks_running(snapshot)
     if running or sum(key.startswith("behind:") for key in told) >= MAX_BEHIND_WAKES:
         new = [problem for problem in new if problem.code != "behind"]
     only_checks = bool(new) and all(problem.code == "check" for problem in new)
     if not (only_checks and running and any(key.startswith(f"check:{snapshot.head}:") for key in told)):
         memory.held_since = None
         return new
-    if memory.held_since is None or memory.held_since > now.at:
-        memory.held_since = now.at
-    return new if now.at >= memory.held_since + HOLD_SECS else []
+    if memory.held_since is None or memory.held_since > case.at:
+        memory.held_since = case.at
+    return new if case.at >= memory.held_since + HOLD_SECS else []
 
 
-def _held_up(now: Situation, memory: MonitorMemory, verdict: Verdict) -> Need | None:
-    if verdict.status == "pending" and not verdict.has("settling") and now.at - memory.changed_at >= STALL_SECS:
-        text = f"Nothing has changed in {duration(STALL_SECS)}: {_list(verdict.reasons)}."
-        return Need(f"stalled:{memory.changed_at}", text)
+def _held_up(case: Situation, memory: MonitorMemory, verdict: Verdict) -> Need | None:
+    if verdict.status == "pending" and not verdict.has("settling"):
+        return _stall(case, memory, verdict)
     if verdict.status == "waiting":
         for reason in verdict.reasons:
             if reason.code == "draft":
@@ -207,6 +233,13 @@ def _held_up(now: Situation, memory: MonitorMemory, verdict: Verdict) -> Need | 
             if reason.code == "hidden":
                 return Need(f"hidden:{reason.text}", reason.text)
     return None
+
+
+def _stall(case: Situation, memory: MonitorMemory, verdict: Verdict) -> Need | None:
+    if case.at - memory.changed_at < STALL_SECS:
+        return None
+    text = f"Nothing has changed in {duration(STALL_SECS)}: {_list(verdict.reasons)}."
+    return Need(f"stalled:{memory.changed_at}", text, retry=bool(verdict.problems))
 
 
 def _lag(spec: MonitorSpec) -> int:

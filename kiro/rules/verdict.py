@@ -166,7 +166,7 @@ def _thread(thread: Thread, past: History) -> Reason:
     latest, answered = None, False
     for index, comment in enumerate(thread.comments):
         if _is_agents(comment, index > 0, past):
-            answered = True
+            answered |= not (latest and _crossed(thread, latest, comment, past))
         elif not comment.outsider and not (comment.bot and index > 0):
             latest, answered = comment, False
     if answered:
@@ -177,6 +177,13 @@ def _thread(thread: Thread, past: History) -> Reason:
     if thread.comments:
         return Reason("waiting", "outsider", f"An outsider opened a {what}", url=thread.url)
     return Reason("pending", "incomplete", f"The comments of an open {what} could not be read", url=thread.url)
+
+
+def _crossed(thread: Thread, comment: Comment, reply: Comment, past: History) -> bool:
+    """Whether the comment came while the agent was at work on its reply, so that the reply is to something earlier."""
+    return f"thread:{thread.id}:{comment.id}" not in past.told and any(
+        start < comment.created_at <= reply.created_at <= end for start, end in past.wakes
+    )
 
 
 def _is_agents(comment: Comment, is_reply: bool, past: History) -> bool:

@@ -82,8 +82,19 @@ class Automation(Model):
         return cls.first("id = ? AND state = 'active'", automation_id)
 
     @classmethod
-    def waking(cls, automation_id: int) -> "Automation | None":
+    def due_for_wake(cls, automation_id: int) -> "Automation | None":
         return cls.first("id = ? AND state = 'active' AND wake_due", automation_id)
+
+    @property
+    def in_wake(self) -> bool:
+        """Whether one of its own wakes is running."""
+        return bool(
+            db.rows(
+                "SELECT 1 FROM turn WHERE conversation_id = ? AND state = 'sent' AND automation_id = ?",
+                self.conversation_id,
+                self.id,
+            )
+        )
 
     @property
     def spec(self) -> Spec:

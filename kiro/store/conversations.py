@@ -28,6 +28,10 @@ class Conversation(Model):
     closed_at = FloatField(null=True)
 
     @classmethod
+    def open_at(cls, channel: str, address: str) -> "Conversation | None":
+        return cls.first("channel = ? AND address = ? AND closed_at IS NULL", channel, address)
+
+    @classmethod
     def fetch(cls, conversation_id: int) -> "Conversation":
         if found := cls.first("id = ?", conversation_id):
             return found

@@ -50,7 +50,7 @@ def test_a_missed_stop_lands_before_any_wake_or_turn(app, slack, agent, clock, g
     assert called.wait(30)
     until(lambda: db.rows("SELECT 1 FROM automation WHERE wake_due"), "the cycle to fall due")
     app.gateway.sweep()
-    assert not app.gateway.queue.working(chat.id) and chat.wakes == []
+    assert not app.has_slot(chat) and chat.wakes == []
     go.set()
     app.ready()
 
@@ -180,7 +180,7 @@ def test_a_catch_up_that_began_before_a_second_gap_does_not_let_turns_go(app, sl
     until(lambda: db.rows("SELECT 1 FROM automation WHERE wake_due"), "the cycle to fall due")
     first_go.set()
     assert second_called.wait(30)
-    assert not app.gateway.queue.working(chat.id) and chat.wakes == []
+    assert not app.has_slot(chat) and chat.wakes == []
 
     slack.delivering = False
     slack.reply(root, "!stop")

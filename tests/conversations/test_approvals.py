@@ -3,7 +3,7 @@
 import pytest
 
 from kiro.store.conversations import AllowRule
-from tests.fakes.agent import ask, call, edit, say
+from tests.fakes.agent import ask, call, edit, permission, say
 from tests.harness import until
 
 
@@ -52,6 +52,8 @@ def test_always_is_our_rule_for_this_conversation_until_it_is_revoked(app, agent
         ("allow_edits", edit("a.py", "", "x"), False),
         ("allow_edits", edit("../a.py", "", "x"), True),
         ("allow_edits", edit(".git/hooks/pre-push", "", "x"), True),
+        ("allow_edits", edit(".claude/settings.json", "", "x"), True),
+        ("allow_edits", permission({"toolCallId": "1", "title": "Write", "kind": "edit"}), True),
         ("allow_edits", ask("make"), True),
         ("allow_all", ask("make"), False),
     ],

@@ -100,3 +100,12 @@ def test_a_folder_that_is_not_there_is_refused(app, folder):
 )
 def test_a_remote_is_named_as_its_pull_requests_name_it(url, name):
     assert remote_name(url) == name
+
+
+def test_a_wake_says_so_when_the_folder_holds_another_repository(app, github, clone):
+    pull = github.pull().check("tests", "failed")
+    right, wrong = app.chat(folder=str(clone)), app.chat(folder=str(clone))
+    right.watch(pull)
+    git(clone, "remote", "set-url", "origin", "https://github.com/acme/unrelated")
+    wrong.watch(pull)
+    assert ["another repository" in chat.wakes[0] for chat in (right, wrong)] == [False, True]

@@ -191,3 +191,8 @@ def test_without_an_agent_a_loop_is_refused_with_how_to_add_one(app):
     app.restart(agent={"command": None})
     status, message = app.chat().refusal("POST", "/loop", {"goal": "Anything"})
     assert status == 409 and "opencode" in message
+
+
+def test_a_runtime_that_leaves_no_room_for_a_cycle_is_pointed_out(app):
+    assert "before its first cycle" in app.loop(interval_secs=600, max_runtime_secs=600).notices[0]
+    assert app.loop(interval_secs=86400, gate_command="true").record["limits"]["max_runtime_secs"] == 4 * 86400

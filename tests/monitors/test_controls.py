@@ -159,3 +159,41 @@ def test_a_ready_monitor_offers_to_watch_until_merged(app, github):
     pull.state = "merged"
     app.advance(300)
     assert chat.ending == ("success", "merged")
+
+
+def test_stop_cancels_a_wake_that_has_outlived_its_monitor(app, agent, pull):
+    agent.on("wake", wait("never"))
+    chat = app.watch(pull, max_runtime_secs=60)
+    app.advance(60)
+    chat.say("/stop")
+    assert (chat.ending, chat.state["busy"]) == (("budget", "runtime"), False)
+
+
+def test_stop_with_another_pull_requests_address_stops_nothing(app, github, pull):
+    chat = app.watch(pull)
+    chat.say(f"/stop {github.pull().url}")
+    assert chat.record["state"] == "active"
+    chat.say(f"/stop {pull.url}/files")
+    assert chat.record["state"] == "ended"
+
+
+def test_a_wake_cancelled_while_its_agent_starts_is_not_sent_until_retried(app, agent, pull):
+    agent.set(hang=True)
+    chat = app.chat()
+    app.call("POST", f"{chat.path}/monitor", {"target": pull.url})
+    until(lambda: agent.pids)
+    agent.set(hang=False)
+    chat.do("POST", "/cancel")
+    app.advance(600)
+    assert (chat.wakes, chat.record["needs_person"]) == ([], True)
+    chat.act("retry")
+    assert len(chat.wakes) == 1
+
+
+def test_restart_does_not_send_again_a_change_request_that_a_push_has_answered(app, pull):
+    pull.check("tests", "passed").request_changes()
+    chat = app.watch(pull, max_runtime_secs=600)
+    pull.push()
+    app.advance(600)
+    chat.act("restart")
+    assert (len(chat.wakes), chat.status) == (1, "waiting")

@@ -8,6 +8,7 @@ from kiro.forges.github.adapter import GitHub
 from kiro.rules import policy
 from kiro.store.database import db
 from tests.fakes.agent import ask, call, crash, fail, wait
+from tests.fakes.forge import OWNER
 from tests.harness import until
 
 
@@ -126,3 +127,16 @@ def test_lost_timers_are_repaired_by_the_sweep(app, clock, github):
     app.sweep()
     app.advance(300)
     assert chat.record["usage"]["probes"] == 2
+
+
+def test_the_persons_reply_during_a_crashs_downtime_is_not_taken_for_the_agents(app, clock, github):
+    pull = github.pull()
+    thread = pull.open_thread()
+    chat = app.watch(pull)
+    with db.write():
+        db.rows("UPDATE turn SET state = 'sent', result = NULL, finished_at = NULL")  # as a kill leaves it
+    app.close()
+    clock.advance(600)
+    pull.reply(thread, "Agent, do it this way.", OWNER)
+    app.restart()
+    assert len(chat.wakes) == 2

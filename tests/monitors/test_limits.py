@@ -159,3 +159,27 @@ def test_being_offline_is_told_once_and_ends_nothing(app, github, pull, monkeypa
     assert sum("Offline" in notice for notice in chat.notices) == 1
     app.advance(60)
     assert (chat.status, chat.record["error"]) == ("pending", None)
+
+
+@pytest.mark.parametrize(
+    ("overnight", "ending"),
+    [("passed", ("success", "review_ready")), ("merged", ("success", "merged")), ("failed", ("budget", "runtime"))],
+)
+def test_a_runtime_that_ran_out_in_sleep_waits_for_the_network_and_for_settling(app, github, pull, overnight, ending):
+    chat = app.watch(pull)
+    if overnight == "merged":
+        pull.state = "merged"
+    else:
+        pull.check("tests", overnight)
+    github.faults.append(Reply(status=503))
+    app.sleep(8 * 3600)
+    app.advance(90)
+    assert (chat.ending, chat.wakes) == (ending, [])
+
+
+def test_that_wait_is_short_and_happens_once(app, github, pull):
+    chat = app.watch(pull)
+    github.outage = Reply(status=503)
+    app.sleep(8 * 3600)
+    app.advance(180)
+    assert chat.ending == ("budget", "runtime")

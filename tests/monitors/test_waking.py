@@ -3,7 +3,7 @@
 import pytest
 
 from kiro.rules.snapshot import AGENT_MARKER
-from tests.fakes.agent import fail, say, wait
+from tests.fakes.agent import fail, run, say, wait
 from tests.fakes.forge import OWNER
 from tests.fakes.server import Reply
 
@@ -282,3 +282,63 @@ def test_wakes_of_conversations_that_share_a_folder_never_overlap(app, agent, gi
     agent.release("done")
     app.settle()
     assert len(agent.prompts) == 2
+
+
+def test_a_comment_that_crosses_the_agents_reply_is_not_answered_by_it(app, agent, pull):
+    thread = pull.check("tests", "passed").open_thread()
+    agent.on("wake", wait("replied"), times=1)
+    chat = app.watch(pull)
+    app.advance(5)
+    pull.reply(thread, "And one more thing.")
+    app.advance(5)
+    pull.reply(thread, f"Renamed. {AGENT_MARKER}", OWNER)
+    agent.release("replied")
+    app.advance(60)
+    assert len(chat.wakes) == 2
+
+
+def test_a_thread_fixed_by_a_push_is_judged_only_after_that_heads_checks(app, pull):
+    thread = pull.open_thread()
+    chat = app.watch(pull, max_agent_turns=1)
+    pull.push().check("tests", "running")
+    app.advance(600)
+    assert (chat.record["state"], chat.record["needs_person"]) == ("active", False)
+    thread.resolved = True
+    pull.check("tests", "passed")
+    app.advance(120)
+    assert chat.ending == ("success", "review_ready")
+
+
+def test_a_problem_that_waits_on_a_stuck_check_calls_the_person(app, github, pull):
+    github.extras(pull).fields["mergeStateStatus"] = "BEHIND"
+    chat = app.watch(pull, interval_secs=300)
+    app.advance(1800)
+    assert (chat.wakes, chat.record["needs_person"]) == ([], True)
+    chat.act("retry")
+    assert "Behind main" in chat.wakes[0]
+
+
+@pytest.mark.parametrize(("pushed", "wakes"), [(True, 1), (False, 2)])
+def test_a_failure_seen_during_a_turn_waits_a_moment_for_that_turns_push_to_show(app, agent, pull, pushed, wakes):
+    agent.on("wake", run("true"), wait("pushed"), times=1)
+    chat = app.chat(policy="allow_all")
+    chat.watch(pull.check("lint", "failed"))
+    pull.check("tests", "failed")
+    app.advance(12)
+    agent.release("pushed")
+    app.advance(2)
+    if pushed:
+        pull.push().check("tests", "running")
+    app.advance(2)
+    assert len(chat.wakes) == wakes
+
+
+def test_a_retry_during_a_persons_turn_goes_when_that_turn_ends(app, agent, pull):
+    agent.on("long job", wait("job"))
+    chat = app.watch(pull.check("tests", "failed"), interval_secs=3600)
+    chat.act("check")
+    chat.say("a long job")
+    chat.act("retry")
+    agent.release("job")
+    app.settle()
+    assert len(chat.wakes) == 2

@@ -36,5 +36,14 @@ def test_a_command_with_no_subcommand_is_allowed_only_exactly(start):
     assert key(f"{start} a/1") != key(f"{start} a/2")
 
 
+@pytest.mark.parametrize(
+    ("allowed", "other"),
+    [("gh pr view 7", "gh pr merge 7"), ("uv run pytest", "uv run curl"), ("gh api user", "gh api user -X DELETE")],
+)
+def test_a_rule_does_not_cover_another_verb_or_program(allowed, other):
+    assert key(allowed) != key(other)
+    assert key("gh pr view 7") == key("gh pr view 8 --comments")
+
+
 def test_always_is_not_offered_for_unknown_input():
     assert rule_for("other", "", "") is None

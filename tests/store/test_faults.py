@@ -125,7 +125,7 @@ def test_a_reply_that_finished_meanwhile_is_kept(app, fault, agent, github, wake
     agent.on("second", say("OK"))
     with fault.strikes():
         agent.release("fault")
-        until(lambda: not app.gateway.queue.working(chat.id), "the turn to end")
+        until(lambda: not app.has_slot(chat), "the turn to end")
         fault.is_reported()
         let_time_pass(app, 1)
         assert len(agent.prompts) == 1
@@ -141,7 +141,7 @@ def test_an_approval_that_cannot_be_stored_is_not_granted(app, fault, agent):
     (chat := app.chat()).say("clean up")
     with fault.strikes():
         agent.release("fault")
-        until(lambda: not app.gateway.queue.working(chat.id), "the turn to end")
+        until(lambda: not app.has_slot(chat), "the turn to end")
     app.sweep()
     assert agent.answers == ["cancelled"]
     assert fault.words in chat.notices[-1]

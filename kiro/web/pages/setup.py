@@ -1,7 +1,8 @@
 """The set-up page. Its checks run login tools and can take seconds, so they are loaded after it."""
 
-from flask import Blueprint
+from flask import Blueprint, request
 
+from kiro.doctor import Finding, examine
 from kiro.web.context import gateway
 from kiro.web.pages.live import Page, fragment, live
 
@@ -16,9 +17,7 @@ def show() -> Page:
 
 @routes.get("/findings")
 def findings() -> str:
-    from kiro.doctor import Finding, examine  # it imports every forge and channel
-
     areas: dict[str, list[Finding]] = {}
-    for finding in examine(gateway().instance, gateway().settings, gateway()):
+    for finding in examine(gateway().instance, gateway().settings, gateway(), "thorough" in request.args):
         areas.setdefault(finding.area, []).append(finding)
     return fragment("setup/findings", areas=areas)
