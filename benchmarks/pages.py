@@ -4,7 +4,7 @@ Two servers run as processes. The small one has 10 automations and a conversatio
 and 10,000, which are written straight into its database. In both, a fifth of the watches have ended unseen and a
 fifth need the person. Each request goes to one and then to the other, and the medians of the client's waits are
 compared. A refresh "after a change" has to read and draw every region; one "with a new message" also renders Markdown
-that no cache holds. The set-up page's findings include SQLite's integrity check, which reads the whole file.
+that no cache holds.
 """
 
 import tempfile

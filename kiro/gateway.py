@@ -163,7 +163,7 @@ class Gateway:
                 for subject, due_at in db.rows(_SUBJECTS):
                     set_timer(subject, due_at)
                 db.then(self.timers.wakeup)
-        return [subject for subject, due_at in subjects if isinstance(due_at, float) and due_at <= now]
+        return [subject for subject, due_at in subjects if due_at <= now]
 
     def _notice_jump(self) -> None:
         with self._offset_lock:

@@ -25,6 +25,7 @@ MAX_PAGES = 50
 REPLY_SECS = 30
 STREAM_SECS = 120
 _CONNECT_SECS = 10
+_KEEP_ALIVE_SECS = 90  # after longer, or after sleep, a router may have dropped the connection without a word
 _MAX_REDIRECTS = 5
 _MAX_CACHED = 8000
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
@@ -56,6 +57,7 @@ class Client:
         self._origin = _origin(base_url)
         # The transport without a Session: no cookies, and no ~/.netrc login slipped into an anonymous request.
         self._transport = requests.adapters.HTTPAdapter()
+        self._sent_at = 0.0
         self._routes: dict[tuple[str, str], Mapping[str, Any]] = {}
         self._cache: dict[tuple[str, object], tuple[str, Page[Any]]] = {}
         self._cache_lock = threading.Lock()
@@ -243,6 +245,9 @@ class Client:
     def _once(
         self, method: str, url: str, origin: tuple[str, str], headers: Mapping[str, str], body: bytes | None
     ) -> requests.Response:
+        last, self._sent_at = self._sent_at, self.clock.now()
+        if self._sent_at - last > _KEEP_ALIVE_SECS:
+            self._transport.close()
         try:
             if origin not in self._routes:  # reading proxy and CA variables costs more than the request does
                 self._routes[origin] = _route(url)

@@ -5,6 +5,7 @@ transaction as the record, and nothing but `wakeup` is called on the scheduler, 
 """
 
 import logging
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,7 +13,6 @@ from typing import Any
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.job import Job
 from apscheduler.jobstores.base import BaseJobStore
-from apscheduler.jobstores.memory import MemoryJobStore
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.date import DateTrigger
 
@@ -37,12 +37,10 @@ class Timers:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         self._clock = clock
         self._scheduler = BackgroundScheduler(
-            jobstores={"default": MemoryJobStore(), "timers": _TimerStore(clock, fire)},
+            jobstores={"default": _TimerStore(clock, fire, sweep)},
             executors={"default": DebugExecutor()},
             timezone=UTC,
         )
-        # The sweep also bounds the scheduler's own wait, which does not count the machine's sleep.
-        self._scheduler.add_job(sweep, "interval", seconds=SWEEP_SECS, misfire_grace_time=None, id="sweep")
 
     def start(self) -> None:
         self._scheduler.start()
@@ -71,25 +69,29 @@ class _TimerStore(BaseJobStore):  # type: ignore[misc]
 
     It never writes or raises: an error here would kill the scheduler's thread. A timer that has fired is only
     remembered as such, and its row stays until the work replaces it, so a crash in between loses nothing.
+
+    The sweep is not a job, because a job's time is the wall clock's, and setting that back would put it off. It also
+    bounds the scheduler's wait, which does not count the machine's sleep.
     """
 
-    def __init__(self, clock: Clock, fire: Callable[[str], None]) -> None:
+    def __init__(self, clock: Clock, fire: Callable[[str], None], sweep: Callable[[], None]) -> None:
         super().__init__()
-        self._clock, self._fire = clock, fire
+        self._clock, self._fire, self._sweep = clock, fire, sweep
+        self._sweep_at = time.monotonic() + SWEEP_SECS
         self._fired: set[int] = set()
 
     def get_due_jobs(self, now: datetime) -> list[Job]:
+        if time.monotonic() >= self._sweep_at:
+            self._sweep_at = time.monotonic() + SWEEP_SECS
+            self._sweep()
         due = self._rows("SELECT id, subject FROM timer WHERE due_at <= ? ORDER BY due_at", self._clock.now())
         self._fired &= {timer_id for timer_id, _ in due}
         return [self._job(timer_id, subject, now) for timer_id, subject in due if timer_id not in self._fired]
 
-    def get_next_run_time(self) -> datetime | None:
-        for timer_id, due_at in self._rows(
-            "SELECT id, due_at FROM timer ORDER BY due_at LIMIT ?", len(self._fired) + 1
-        ):
-            if timer_id not in self._fired and isinstance(due_at, float):
-                return datetime.now(UTC) + timedelta(seconds=min(max(due_at - self._clock.now(), 0), SWEEP_SECS))
-        return None
+    def get_next_run_time(self) -> datetime:
+        soonest = self._rows("SELECT id, due_at FROM timer ORDER BY due_at LIMIT ?", len(self._fired) + 1)
+        waits = [due_at - self._clock.now() for timer_id, due_at in soonest if timer_id not in self._fired]
+        return datetime.now(UTC) + timedelta(seconds=max(0, min([self._sweep_at - time.monotonic(), *waits])))
 
     def remove_job(self, job_id: str) -> None:
         self._fired.add(int(job_id))

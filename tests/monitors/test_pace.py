@@ -100,6 +100,14 @@ def test_a_spent_quota_puts_no_probe_off_beyond_its_reset(app, github):
     assert [probes_in(app, chat, 100) >= 2 for chat in chats] == [True] * 5
 
 
+def test_a_connection_is_kept_between_early_looks_but_not_trusted_after_sleep(app, github):
+    app.watch(github.pull().check("tests", "running"))
+    app.advance(120)
+    assert github.connections == 1
+    app.sleep(600)
+    assert github.connections == 2
+
+
 def test_a_quiet_watch_does_not_grow_the_database(app, github):
     app.watch(github.pull().check("tests", "running"))
     tables = [name for (name,) in db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]

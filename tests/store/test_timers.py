@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -97,3 +98,21 @@ def test_the_scheduler_outlives_a_database_that_it_cannot_read(bell, clock, monk
         bell.wakeup()
         until(lambda: len(refused) >= 2)
     assert bell.rung() == ["due"]
+
+
+def test_the_sweep_goes_on_when_the_machines_clock_is_set_back(instance, clock, monkeypatch):
+    class SetBack(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(zone) - timedelta(hours=2)
+
+    monkeypatch.setattr("kiro.store.timers.SWEEP_SECS", 0.01)
+    instance.create()
+    db.open(instance.database)
+    sweeps = []
+    with closing(Timers(clock, print, lambda: sweeps.append(1))) as timers:
+        timers.start()
+        for module in ("kiro.store.timers", "apscheduler.schedulers.base"):
+            monkeypatch.setattr(f"{module}.datetime", SetBack)
+        sweeps.clear()
+        until(lambda: len(sweeps) > 2, "the sweep")
