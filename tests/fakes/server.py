@@ -43,7 +43,7 @@ class FakeServer:
         self.requests = []
         self.faults = deque()  # Replies, or functions of the Request, served before any real answer
         self.outage = None  # the same, served until it is set back to None
-        self.connections = 0
+        self.sockets_opened = 0
         self._sockets = set()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self._server.handle_error = lambda *_: None
@@ -78,7 +78,7 @@ def _handler(fake):
         disable_nagle_algorithm = True
 
         def handle(self):
-            fake.connections += 1
+            fake.sockets_opened += 1
             fake._sockets.add(self.connection)
             try:
                 super().handle()

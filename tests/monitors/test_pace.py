@@ -103,9 +103,9 @@ def test_a_spent_quota_puts_no_probe_off_beyond_its_reset(app, github):
 def test_a_connection_is_kept_between_early_looks_but_not_trusted_after_sleep(app, github):
     app.watch(github.pull().check("tests", "running"))
     app.advance(120)
-    assert github.connections == 1
+    assert github.sockets_opened == 1
     app.sleep(600)
-    assert github.connections == 2
+    assert github.sockets_opened == 2
 
 
 def test_a_quiet_watch_does_not_grow_the_database(app, github):
