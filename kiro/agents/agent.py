@@ -104,7 +104,7 @@ class Agent:
         """Start a turn. Unless this raises, `emit` gets its events, on another thread, ending with one Finished."""
         if self._turn:
             raise AgentError(f"{self.preset.title} is still in its last turn. Wait for it, or cancel it.")
-        turn = self._turn = Turn(emit, self._connection.send, self._is_ours)
+        turn = self._turn = Turn(emit, self._connection.send, self._is_ours, self.folder)
         params = {"sessionId": self.session_id, "prompt": [{"type": "text", "text": text}]}
         if not (self.alive and self._connection.request("session/prompt", params, lambda r: self._finish(turn, r))):
             self._turn = None
@@ -157,7 +157,7 @@ class Agent:
         raise AgentError(self._hide(f"{preset.title} {problem}"))
 
     def _server_entry(self, abilities: Message) -> Message:
-        if get(abilities, dict, "mcpCapabilities").get("http") is False:
+        if not get(abilities, bool, "mcpCapabilities", "http"):  # stdio is all that ACP demands of an agent
             token = {"name": bridge.TOKEN_VARIABLE, "value": self.tools.token}
             arguments = ["-I", bridge.__file__, self.tools.url]
             return {"name": SERVER_NAME, "command": sys.executable, "args": arguments, "env": [token]}
@@ -245,7 +245,8 @@ class Agent:
             return False
         if mcp_tool:
             return mcp_tool[0] == SERVER_NAME and mcp_tool[1] in self.tools.names
-        return call.kind == "other" and call.title in self._our_titles
+        # A shell tool's title is its command, and its kind is optional. None of our tools takes a `command`.
+        return call.kind == "other" and call.title in self._our_titles and '"command":' not in call.input
 
     def _finish(self, turn: Turn, reply: Message | None) -> None:
         tokens, cached = usage(get(reply, dict, "result"))

@@ -2,8 +2,10 @@
 
 import difflib
 import json
+import os
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from kiro.agents.events import ToolCall
 from kiro.agents.framing import Message, get, storable
@@ -16,9 +18,11 @@ MAX_PATHS = 1_000
 _MAX_DIFFED_LINES = 2_000  # difflib is quadratic at worst
 _KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch")
 _STATUSES = ("pending", "in_progress", "completed", "failed")
+_ALSO_RUN = ("args", "arguments", "argv", "env", "stdin")  # beside these, `command` is only a part of what runs
+_WHERE = ("cwd", "workdir", "working_dir", "directory")
 
 
-def merge(known: ToolCall | None, update: Message) -> ToolCall:
+def merge(known: ToolCall | None, update: Message, folder: Path) -> ToolCall:
     """The call after an update, which carries only the fields that changed."""
     call = known or ToolCall(get(update, str, "toolCallId"), "", "other", "pending")
     kind, status = get(update, str, "kind"), get(update, str, "status")
@@ -32,8 +36,10 @@ def merge(known: ToolCall | None, update: Message) -> ToolCall:
     if call.status != "pending":
         call = replace(call, output=cut(_output(update), MAX_OUTPUT_CHARS) or call.output)
     raw = update.get("rawInput")
-    command = _command(update) if call.kind == "execute" else ""
-    diff = "" if get(raw, bool, "replace_all") else "".join(map(_diff, _content(update, "diff")))
+    command = _command(update, folder) if call.kind == "execute" else ""
+    diff = (
+        "" if call.kind == "execute" or get(raw, bool, "replace_all") else "".join(map(_diff, _content(update, "diff")))
+    )
     if command or diff:
         call = replace(call, command=command, input=command or diff)
     elif raw and (call.status == "pending" or call.kind != "edit" or not call.input):  # an allowed diff stays
@@ -60,15 +66,20 @@ def weight(call: ToolCall | None) -> int:
     return sum(map(len, (call.id, call.title, call.input, call.output, *call.paths))) + 200 if call else 0
 
 
-def _command(update: Message) -> str:
+def _command(update: Message, folder: Path) -> str:
     raw = update.get("rawInput")
     # Gemini sends no input. Where it says apart which folder a command runs in, the title is the whole command.
     if raw is None and _output(update).startswith(("[current working directory ", "[in ")):
         return str(get(update, str, "title"))
-    words = get(raw, list, "command")
+    if not isinstance(raw, dict) or any(map(raw.get, _ALSO_RUN)):
+        return ""
+    words, command = get(raw, list, "command"), str(get(raw, str, "command"))
     if words and all(isinstance(word, str) for word in words):
-        return storable(shlex.join(words))
-    return str(get(raw, str, "command"))
+        command = storable(shlex.join(words))
+    where = next(filter(None, (get(raw, str, key) for key in _WHERE)), ".")
+    if command and os.path.abspath(folder / where) not in (os.path.abspath(folder), os.path.realpath(folder)):
+        return f"cd {shlex.quote(where)} && {command}"
+    return command
 
 
 def _content(update: Message, kind: str) -> list[Message]:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from kiro.agents import calls
@@ -43,10 +44,12 @@ class Turn:
         emit: Callable[[Event], None],
         send: Callable[[Message], None],
         is_ours: Callable[[ToolCall, tuple[str, str] | None], bool],
+        folder: Path,
     ) -> None:
         self._listener = emit
         self._send = send
         self._is_ours = is_ours
+        self._folder = folder
         self._calls: dict[str, ToolCall] = {}
         self._mcp_tools: dict[str, tuple[str, str]] = {}
         self._lock = threading.Lock()
@@ -109,7 +112,11 @@ class Turn:
         # A call without an id must not inherit another's input.
         name = get(update, str, "toolCallId") or f"unnamed-{len(self._calls)}"
         known = self._calls.get(name)
-        call = self._calls[name] = replace(calls.merge(known, update), id=name)
+        # Nor must one that reuses the id of a call that is over.
+        reused = known and known.status in ("completed", "failed") and update.get("sessionUpdate") != "tool_call_update"
+        if reused:
+            self._mcp_tools.pop(name, None)
+        call = self._calls[name] = replace(calls.merge(None if reused else known, update, self._folder), id=name)
         if tool := calls.mcp_tool(update):
             self._mcp_tools[name] = cut(tool[0], 200), cut(tool[1], 200)
         self._call_chars += calls.weight(call) - calls.weight(known)
@@ -151,6 +158,8 @@ def usage(result: Any) -> tuple[int | None, int]:
     counts = {name: get(result, int, "usage", f"{name}Tokens") for name in ("total", "input", "output", "cachedRead")}
     if not all(0 <= count < 2**40 for count in counts.values()):
         return None, 0
-    if counts["total"]:
-        return max(0, counts["total"] - counts["cachedRead"]), counts["cachedRead"]
-    return counts["input"] + counts["output"] or None, counts["cachedRead"]
+    total, cached = counts["total"], counts["cachedRead"]
+    if total > cached:
+        return total - cached, cached
+    # A total no larger than the cache reads has left them out already. Taken as 0, it would never spend a budget.
+    return total or counts["input"] + counts["output"] or None, cached

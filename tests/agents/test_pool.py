@@ -73,8 +73,9 @@ def test_the_agent_inherits_the_environment_less_our_settings_and_reaches_us_dir
     assert (start.cwd, start.server["name"]) == (str(rig.folder), "monitor")
 
 
-def test_an_agent_without_http_gets_our_tools_over_stdio(rig, script):
-    script.set(stdio_only=True)
+@pytest.mark.parametrize("knob", ["stdio_only", "bare"])
+def test_an_agent_without_http_gets_our_tools_over_stdio(rig, script, knob):
+    script.set(**{knob: True})
     rig.acquire()
     server = script.starts[0].server
 

@@ -106,6 +106,8 @@ OUR_TITLE = "mcp__monitor__monitor_stop"
         (None, {"title": OUR_TITLE, **claude("Bash")}, False),
         (None, {"title": OUR_TITLE, "kind": "execute"}, False),
         (None, {"title": OUR_TITLE, "kind": "edit"}, False),
+        ("kiro", {"title": "Running: @monitor/monitor_stop", "rawInput": {"command": "@monitor/monitor_stop"}}, False),
+        (None, {"title": OUR_TITLE, "rawInput": {"gate_command": 'echo "command": 1'}}, True),
         (None, {"title": f"{OUR_TITLE}; touch x"}, False),
         (None, {"title": OUR_TITLE, "locations": [{"path": "/a"}]}, False),
     ],
@@ -116,6 +118,14 @@ def test_only_what_is_certainly_our_tool_goes_unasked(rig, script, pose_as, pres
     script.on("go", announce, steps.permission({"toolCallId": "1"}))
     assert bool(rig.turn("go", allow=False).asked) != ours
     assert script.answers == ["allow_once" if ours else "reject_once"]
+
+
+@pytest.mark.parametrize("earlier", [claude(OUR_TITLE), {"kind": "execute", "rawInput": {"command": "ls"}}])
+def test_a_call_that_reuses_an_id_inherits_neither_input_nor_trust(rig, script, earlier):
+    done = update(sessionUpdate="tool_call", toolCallId="1", status="completed", **earlier)
+    script.on("go", done, steps.permission({"toolCallId": "1", "title": "Delete everything"}))
+    [asked] = rig.turn("go", allow=False).asked
+    assert (asked.title, asked.input) == ("Delete everything", "")
 
 
 def test_a_cancel_answers_open_permissions_and_a_late_answer_is_ignored(rig, script):

@@ -113,6 +113,7 @@ KNOBS = {
     "refuses_modes": False,
     "deaf": False,  # stops reading once it has a session
     "stdio_only": False,  # does not offer MCP over HTTP
+    "bare": False,  # declares no capabilities at all
     "version": 1,
 }
 
@@ -277,7 +278,7 @@ class Process:
             "mcpCapabilities": {"http": not self.knobs.stdio_only},
             "sessionCapabilities": {} if self.knobs.load_only else {"resume": {}},
         }
-        return {"protocolVersion": self.knobs.version, "agentCapabilities": abilities}
+        return {"protocolVersion": self.knobs.version} | ({} if self.knobs.bare else {"agentCapabilities": abilities})
 
     def new(self, params):
         session_id = os.urandom(8).hex()
