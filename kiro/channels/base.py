@@ -1,8 +1,11 @@
 """What a chat channel provides. It only turns messages into turns, and delivers the outbox."""
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+
+from pydantic import SecretStr
 
 from kiro.channels.inbox import Inbox
 from kiro.clock import Clock
@@ -20,6 +23,15 @@ class ChannelError(Exception):
         self.refused = refused  # this one message can never be sent, though others can
 
 
+def checked_token(secret: SecretStr, setting: str) -> str:
+    """HTTP libraries refuse a header with stray characters in an error that quotes it."""
+    if not re.fullmatch(r"[!-~]+", token := secret.get_secret_value()):
+        raise ChannelError(
+            f"{setting} holds a space or another character that no token has. Copy it again and restart."
+        )
+    return token
+
+
 class Channel(ABC):
     longest_backoff_secs = 300  # between attempts to listen. Discord resets a token that connects 1,000 times in a day
 
@@ -30,7 +42,7 @@ class Channel(ABC):
         self.trouble = ""  # why it cannot, if that is known
         # The hub sets these two before it calls anything.
         self.fell_behind: Callable[[], None] = lambda: None  # after a gap: holds the turns and has `catch_up` called
-        self.in_background: Callable[[Callable[[], object]], None] = lambda work: None  # for one recurring chore
+        self.in_background: Callable[[str, Callable[[], object]], None] = lambda chore, work: None  # a thread for each
 
     @abstractmethod
     def listen(self) -> None:

@@ -75,7 +75,7 @@ class Hub:
                 self._broken[name] = self._explain(name, error)
                 continue
             channel.fell_behind = partial(self._fell_behind, name)
-            channel.in_background = partial(self._workers.kick, f"chores {name}")
+            channel.in_background = self._workers.kick
             self._couriers[name] = Courier(name, channel, self._ledger, self._timers)
             self.channels[name] = channel
             self._listeners.append(threading.Thread(target=self._listen, args=(name, channel), name=name, daemon=True))

@@ -1,7 +1,7 @@
 """What comes in from any chat: the allowlist, deduplication, and the conversation that a message belongs to."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -84,10 +84,9 @@ class Inbox:
             )
         return False
 
-    def receive(self, message: Incoming, acknowledge: Callable[[], object] = lambda: None) -> None:
-        """Store a message once and act on it. `acknowledge` runs when it is safe on disk, before any turn starts."""
+    def receive(self, message: Incoming) -> None:
+        """Store a message once and act on it."""
         with db.write():
-            db.then(acknowledge)
             # A stranger's message counts as seen too, or catching up would bring it in once they are allowed.
             if not (self.first_sight(message.key) and self.admits(message.user) and message.text.strip()):
                 return

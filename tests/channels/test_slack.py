@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from kiro.channels.slack import webhooks
 from kiro.store.database import db
 from tests.channels.slack_app import app, both_ways, slack, start, transport  # noqa: F401
 from tests.fakes.agent import ask, call, say, wait
@@ -200,6 +201,26 @@ def test_a_socket_is_acknowledged_before_the_turn_is_handed_on(app, slack, agent
     until(lambda: agent.prompts)
 
     assert seen == [{envelope_id}]
+
+
+@pytest.mark.parametrize("transport", ["http"])
+def test_a_webhook_is_answered_before_the_turn_is_handed_on(app, slack, agent, monkeypatch):
+    queue, order = app.gateway.queue, []
+    remind, answer = queue.remind, webhooks.Webhooks.answer
+
+    def watched(*arguments):
+        response = answer(*arguments)
+        close = response.close  # the server calls it once it has written the reply
+        response.close = lambda: (order.append("reply"), close())
+        return response
+
+    monkeypatch.setattr(webhooks.Webhooks, "answer", watched)
+    monkeypatch.setattr(queue, "remind", lambda key: (order.append("turn"), remind(key)))
+    monkeypatch.setattr(webhooks, "_REPLY_SECS", 3600)  # so that only the reply itself lets the turn go
+    slack.dm("hello")
+    until(lambda: agent.prompts)
+
+    assert order == ["reply", "turn"]
 
 
 @both_ways

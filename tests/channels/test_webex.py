@@ -94,6 +94,7 @@ def test_a_message_that_is_listed_twice_makes_one_turn(person, webex):
 def test_in_a_group_only_an_allowed_mention_is_heard(person, webex, name):
     webex.say("chatter", space=GROUP)
     webex.say("All lunch?", space=GROUP, mentionedGroups=["all"])
+    webex.say("All ask Sam", space=GROUP, mentionedGroups=["all"], mentionedPeople=[person_id(STRANGER)])
     webex.mention("from a stranger", user=STRANGER)
     webex.mention("is a < b?", name=name)
     person.poll()
@@ -247,6 +248,19 @@ def test_polling_goes_on_by_itself_past_a_space_that_fails(person, webex):
     webex.outage = None
     person.poll()
     assert webex.posts[-1]["roomId"] == GROUP
+
+
+def test_a_space_that_is_listed_but_stays_unreadable_is_said_and_loses_nothing(person, webex):
+    webex.outage = lambda request: error(403) if request.query.get("roomId") else None
+    webex.say("hello")
+    person.poll()
+    assert person.status.trouble == ""
+    person.poll()
+    assert "cannot be read (HTTP 403)" in person.status.trouble
+
+    webex.outage = None
+    person.poll()
+    assert (webex.texts, person.status.trouble) == (["OK"], "")
 
 
 @pytest.mark.parametrize("body", ["<html>Sign in to the Wi-Fi</html>", {"items": [{"id": 1}]}, b'{"items": "\xff"}'])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kiro.channels.base import Channel, ChannelError
+from kiro.channels.base import Channel, ChannelError, checked_token
 from kiro.channels.discord import formatting
 from kiro.channels.hub import NOTICES
 from kiro.channels.inbox import Inbox
@@ -26,7 +26,7 @@ class Discord(Channel):
         if token := settings.discord.bot_token:
             from kiro.channels.discord import bot
 
-            self._bot = bot.Bot(self, token.get_secret_value())
+            self._bot = bot.Bot(self, checked_token(token, "discord.bot_token"))
 
     def listen(self) -> None:
         if self._bot:

@@ -29,8 +29,6 @@ logging.getLogger("discord.state").setLevel(logging.ERROR)
 
 class Bot:
     def __init__(self, channel: Channel, token: str) -> None:
-        if not (token.isascii() and token.isprintable()):
-            raise ChannelError("discord.bot_token holds characters that no token has. Copy it again and restart.")
         self._channel, self._token = channel, token
         self._session: tuple[asyncio.AbstractEventLoop, Client] | None = None  # while logged in
         self._tried = threading.Event()  # the first login has succeeded or failed

@@ -31,6 +31,7 @@ _GONE = {
     "thread_not_found": "The thread was deleted",
     "cannot_reply_to_message": "The thread takes no replies",
     "restricted_action_thread_locked": "The thread was locked",
+    "restricted_action_non_threadable_channel": "The channel takes no replies in threads",
     "restricted_action_read_only_channel": "The channel is read-only",
     "user_not_found": "There is no such member",
     "user_disabled": "That member was deactivated",

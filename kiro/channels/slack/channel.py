@@ -10,7 +10,7 @@ from flask import Request
 from flask.typing import ResponseReturnValue
 from slack_sdk import signature
 
-from kiro.channels.base import Channel, ChannelError
+from kiro.channels.base import Channel, ChannelError, checked_token
 from kiro.channels.inbox import Inbox, approval_in
 from kiro.channels.slack import layout
 from kiro.channels.slack.api import Api
@@ -18,6 +18,7 @@ from kiro.channels.slack.buttons import Buttons
 from kiro.channels.slack.intake import Intake
 from kiro.channels.slack.payloads import Challenge, Event, Posted, Press, place_of
 from kiro.channels.slack.socket_mode import Link
+from kiro.channels.slack.webhooks import Webhooks
 from kiro.clock import Clock
 from kiro.errors import Invalid, Unauthorised
 from kiro.settings import Settings, SlackSettings
@@ -25,7 +26,6 @@ from kiro.store.channels import Button, Outgoing
 from kiro.store.conversations import Conversation
 
 _MEMBER_ID = re.compile(r"[UW][A-Z0-9]+")
-_TOKEN = re.compile(r"[!-~]+")
 
 
 class Slack(Channel):
@@ -39,6 +39,7 @@ class Slack(Channel):
         self._api = _api_for(own, "bot_token")
         self._app_api = _api_for(own, "app_token") if own.app_token else None
         self._intake, self._buttons = Intake(self._api, inbox, clock, self.stopping), Buttons(self._api)
+        self._webhooks = Webhooks(self._take, lambda work: self.in_background("slack webhooks", work))
         self._link: Link | None = None
         self._bot_user = self._mirror_dm = ""
 
@@ -57,7 +58,6 @@ class Slack(Channel):
             )
 
     def webhook(self, request: Request) -> ResponseReturnValue:
-        """The reply is the acknowledgement. It waits for the write alone, and a write that fails makes it a 503."""
         body = request.get_data()  # before the form is read, which would use it up
         if not self._signed(body, dict(request.headers)):
             raise Unauthorised("The signature is stale or does not match slack.signing_secret, or that is not set.")
@@ -67,8 +67,7 @@ class Slack(Channel):
             raise Invalid("The body is not one of Slack's events or interactions.") from None
         with suppress(msgspec.ValidationError):
             return {"challenge": msgspec.convert(payload, Challenge).challenge}
-        self._take(payload, lambda: None)
-        return ""
+        return self._webhooks.answer(payload)
 
     def catch_up(self) -> None:
         self._intake.catch_up(self._identify())
@@ -94,7 +93,7 @@ class Slack(Channel):
 
     def sweep(self) -> None:
         if self._buttons.untidy:
-            self.in_background(self._buttons.tidy)
+            self.in_background("slack buttons", self._buttons.tidy)
 
     def close(self) -> None:
         super().close()
@@ -144,10 +143,7 @@ class Slack(Channel):
 
 
 def _api_for(own: SlackSettings, name: str) -> Api:
-    token = getattr(own, name).get_secret_value()
-    if not _TOKEN.fullmatch(token):
-        raise ChannelError(f"slack.{name} holds a space or another character that no token has. Copy it again.")
-    return Api(own.api_url, token, f"slack.{name}")
+    return Api(own.api_url, checked_token(getattr(own, name), f"slack.{name}"), f"slack.{name}")
 
 
 def _advice(own: SlackSettings) -> str:

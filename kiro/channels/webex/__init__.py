@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from kiro.channels.attachments import decline_files
-from kiro.channels.base import Channel, ChannelError
+from kiro.channels.base import Channel, ChannelError, checked_token
 from kiro.channels.inbox import Inbox, Incoming, approval_in
 from kiro.channels.webex import formatting
 from kiro.channels.webex.answers import Answers
@@ -28,11 +28,12 @@ class Webex(Channel):
         super().__init__(settings, inbox, clock)
         if not settings.webex.bot_token:
             raise ChannelError("Set webex.bot_token and restart.")
-        self._api = Api(settings.webex.api_url, settings.webex.bot_token.get_secret_value(), clock)
+        self._api = Api(settings.webex.api_url, checked_token(settings.webex.bot_token, "webex.bot_token"), clock)
         self._answers = Answers(inbox)
         self._bot: Person | None = None
         self._polling = threading.Lock()
         self._reads: dict[str, tuple[datetime, int]] = {}  # by space: its last activity, and the reads since
+        self._unreadable: set[str] = set()  # spaces whose last read was rejected
 
     def listen(self) -> None:
         while not self.stopping.wait(self.settings.webex.poll_secs):
@@ -93,8 +94,13 @@ class Webex(Channel):
             return
         try:
             messages = self._api.messages(space, position)
-        except Rejected:
-            return  # the bot has just been removed from it
+        except Rejected as error:
+            if space.id in self._unreadable:
+                remedy = "Remove the bot from it and add it again."
+                raise ChannelError(f"A Webex space cannot be read (HTTP {error.status}). {remedy}") from None
+            self._unreadable.add(space.id)  # if the bot has just been removed from it, it is not listed again
+            return
+        self._unreadable.discard(space.id)
         if messages:
             with db.write():  # one write, so that a missed stop lands before any turn starts
                 for message in messages:
@@ -103,7 +109,7 @@ class Webex(Channel):
         self._reads[space.id] = space.last_activity, reads + 1
 
     def _take(self, space: Space, message: Message, bot: Person) -> None:
-        to_everyone = space.type != "direct" and not message.mentioned_people
+        to_everyone = message.mentioned_groups and bot.id not in message.mentioned_people  # "All" counts as us too
         if message.person_id == bot.id or to_everyone:
             return
         by_id = message.person_id in self.settings.webex.allowed_users

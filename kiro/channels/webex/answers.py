@@ -16,7 +16,7 @@ _DECISIONS = {word: decision for decision, word in _WORDS.items()} | {
     "allow always": "allow_always",
     "always allow": "allow_always",
 }
-_REPLY = re.compile(rf"[/!\"“]?({'|'.join(_DECISIONS)}|restart|retry)(?: #?([0-9]{{1,18}}))?[\"”.!]*")
+_REPLY = re.compile(rf"[/!\"“]?({'|'.join(_DECISIONS)}|restart)(?: #?([0-9]{{1,18}}))?[\"”.!]*")
 
 
 def instructions(buttons: Sequence[Button]) -> str:

@@ -39,6 +39,7 @@ class Message(msgspec.Struct, rename="camel"):
     html: str = ""
     files: list[str] = []
     mentioned_people: list[str] = []
+    mentioned_groups: list[str] = []
 
 
 class _Items(msgspec.Struct, Generic[T]):
@@ -55,8 +56,6 @@ class Rejected(ChannelError):
 
 class Api:
     def __init__(self, url: str, token: str, clock: Clock) -> None:
-        if not (token.isascii() and token.isprintable()):
-            raise ChannelError("webex.bot_token holds characters that no token has. Copy it again and restart.")
         self._url, self._token, self._clock = url, token, clock
         self._http = requests.Session()
         self._quiet_until = 0.0  # a 429 holds for the token, so for polling and sending alike
