@@ -202,7 +202,7 @@ class Turns:
         turn.store()
         self._guarded(self.hooks.turn_started, turn)
         db.then(lambda: setattr(slot, "turn_id", turn.id))
-        if (conversation.session_id, conversation.session_agent) == (agent.session_id, agent.preset.name):
+        if agent.resumed and conversation.session_id == agent.session_id:
             return ""
         preface = recap(conversation.id) if conversation.session_id else ""
         if preface:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-SESSION = str(os.getpid())
+SESSION = "1"  # the same in every process, though each starts with no history
 
 
 def send(to, **message):
