@@ -1,8 +1,7 @@
 // The composer, and a transcript that follows its end unless the person is reading further up.
 {
-  const [scroller, messages, composer, box, poller] = ["scroller", "messages", "composer", "message", "poller"].map(
-    (id) => document.getElementById(id),
-  );
+  const ids = ["scroller", "messages", "composer", "message", "poller", "latest"];
+  const [scroller, messages, composer, box, poller, latest] = ids.map((id) => document.getElementById(id));
   const draft = `draft ${location.pathname}`;
   let sent = "";
   let following = true;
@@ -18,6 +17,18 @@
     box.style.height = `${box.scrollHeight}px`;
     if (wasAtEnd) toEnd();
   }
+
+  function notePlace() {
+    following = atEnd();
+    latest.hidden = following;
+  }
+
+  scroller.addEventListener("scroll", notePlace);
+  new ResizeObserver(() => following && toEnd()).observe(scroller); // a phone's keyboard, or a banner, takes room
+  latest.addEventListener("click", () => {
+    toEnd();
+    scroller.focus();
+  });
 
   box.addEventListener("input", edited);
   box.addEventListener("keydown", (event) => {
@@ -39,7 +50,7 @@
 
   document.addEventListener("htmx:beforeSwap", () => {
     fromEnd = scroller.scrollHeight - scroller.scrollTop;
-    following = atEnd();
+    notePlace();
   });
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     if (detail.xhr.status !== 200) return;

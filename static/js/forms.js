@@ -3,11 +3,17 @@
   const toast = document.getElementById("toast");
   let toastTimer;
 
+  // Backticks mark a command, as in the server's own pages.
+  function write(element, text) {
+    const code = (part) => Object.assign(document.createElement("code"), { textContent: part });
+    element.replaceChildren(...text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part)));
+  }
+
   function say(text, tone = "") {
     toast.className = tone;
     toast.hidePopover(); // showing it again lifts it above any panel that has opened since
     toast.showPopover();
-    toast.textContent = text;
+    write(toast, text);
     clearTimeout(toastTimer);
     toastTimer = setTimeout(() => toast.hidePopover(), tone ? 10000 : 3000);
   }
@@ -23,15 +29,30 @@
     if (form) clear(form);
     for (const name of names.filter((name) => slots.has(name))) {
       const text = fields[name];
-      slots.get(name).textContent = /^(must|is) /.test(text) ? `This ${text}` : text;
+      write(slots.get(name), /^(must|is) /.test(text) ? `This ${text}` : text);
       slots.get(name).closest("details")?.setAttribute("open", "");
       form.elements[name].setAttribute("aria-invalid", "true");
     }
     form?.querySelector("[aria-invalid]")?.focus();
     if (names.length && names.every((name) => slots.has(name))) return;
-    if (slots.has("")) slots.get("").textContent = message;
+    if (slots.has("")) write(slots.get(""), message);
     else say(message, "bad");
   }
+
+  // The page changes between the halves of a double click. The second would land on whatever has taken the button's
+  // place: Stop after Pause, or the next request for approval, unread. A held Enter would do likewise.
+  document.addEventListener(
+    "click",
+    (event) => {
+      if (event.detail < 2 || !event.target.closest("button")) return;
+      event.preventDefault();
+      event.stopPropagation();
+    },
+    { capture: true },
+  );
+  document.addEventListener("keydown", (event) => {
+    if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
+  });
 
   const fromPerson = (event) => event.target.id !== "poller";
 
@@ -53,6 +74,7 @@
     if (!form) return;
     clear(form);
     if (form.id !== "composer") form.reset();
+    if (form.id === "selection") form.closest("[tabindex]").focus({ preventScroll: true }); // it hides once empty
     if (form.dataset.then === "hide") form.closest("[popover]").hidePopover();
   });
 

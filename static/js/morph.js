@@ -14,7 +14,12 @@
       old.value = chosen;
       return true;
     }
-    return old.matches("input") && old.checked !== old.defaultChecked;
+    if (old.matches("input") && old.checked !== old.defaultChecked) {
+      const { checked } = old;
+      Object.assign(old, { defaultChecked: fresh.defaultChecked, checked });
+      return true;
+    }
+    return false;
   }
 
   const callbacks = {
@@ -26,12 +31,14 @@
     beforeAttributeUpdated: (name) => name !== "open" && name !== "aria-invalid",
   };
 
-  // A button that goes away with its work done must not drop the keyboard back at the top of the page.
+  // A button that goes away with its work done must not drop the keyboard back at the top of the page,
+  // nor hand it to another record's button.
   function morph(old, fresh) {
     const focused = old.contains(document.activeElement);
+    const form = document.activeElement.closest("form.buttons");
     Idiomorph.morph(old, fresh, { callbacks });
     if (focused && document.activeElement === document.body) {
-      const near = old.querySelector("form.buttons button:not([name=decision], .danger)");
+      const near = form?.isConnected ? form.querySelector("button:not([name=decision], .danger)") : null;
       (near ?? old.closest("[tabindex]"))?.focus({ preventScroll: true });
     }
   }

@@ -167,3 +167,21 @@ def test_an_odd_address_gets_a_page_and_no_traceback(app, visitor, path, status)
     app.loop()
     page = Html(visitor.get(path))
     assert page.status == status and "Kiro Monitor" in page.text
+
+
+def test_after_an_ending_only_a_loop_hands_on_its_cycle_cap(app, github, visitor):
+    chat = app.loop(max_cycles=7)
+    chat.act("stop")
+    assert visitor.read(chat.path).element("loop-max_cycles")["value"] == "7"
+    chat.watch(github.pull().check("tests", "running"))
+    chat.act("stop")
+    assert visitor.read(chat.path).element("loop-max_cycles")["value"] == "0"
+
+
+def test_logging_in_leads_to_the_page_that_was_asked_for(app, stranger):
+    chat = app.chat()
+    page = Html(stranger.get(chat.path))
+    for token in ("wrong", app.token):
+        form = {"csrf_token": page.values("value", "input")[0], "token": token}
+        page = Html(reply := stranger.request("POST", page.values("action")[0], data=form))
+    assert reply.headers["Location"] == chat.path

@@ -2,7 +2,8 @@ import pytest
 
 from kiro.errors import StorageError
 from kiro.store.database import db
-from tests.fakes.agent import call, say, usage, wait
+from tests.fakes.agent import ask, call, edit, say, usage, wait
+from tests.fakes.server import Reply
 from tests.pages.scene import stage
 from tests.pages.visitor import Tab
 
@@ -131,7 +132,7 @@ def test_gate_skips_and_unreported_tokens_are_shown(app, agent, visitor):
 
 def test_with_no_agent_the_pages_say_how_to_add_one(app, visitor):
     app.restart(agent={"name": "none", "command": None})
-    for path in ("/conversations/new", app.chat().path):
+    for path in ("/", "/conversations/new", app.chat().path):
         assert "npm install -g opencode-ai" in visitor.read(path).text
 
 
@@ -139,3 +140,53 @@ def test_the_set_up_page_loads_its_findings_after_itself(visitor):
     assert "/setup/findings" in visitor.read("/setup").values("hx-get")
     text = visitor.read("/setup/findings").text
     assert "GitHub" in text and "glab auth login" in text
+
+
+def test_one_failure_among_hundreds_of_checks_shows_in_the_bar(app, github, visitor):
+    pull = github.pull().check("tests", "failed")
+    for number in range(199):
+        pull.check(f"job {number}", "passed")
+    app.watch(pull)
+    page = visitor.read("/")
+    widths = {has["class"]: int(has["width"]) for tag, has in page.elements if tag == "rect" and "class" in has}
+    assert widths == {"good": 199, "bad": 12}
+    assert "Checks: 1 failed, 199 passed" in page.values("aria-label")
+
+
+def test_a_rate_limit_is_not_called_an_error_and_an_outage_is(app, github, visitor):
+    chat = app.watch(github.pull().check("tests", "running"))
+    github.faults.append(github.rate_limit(60))
+    chat.act("check")
+    assert "Held upGitHub's rate limit is reached" in visitor.read(chat.path).text
+    github.outage = Reply("", 502)
+    app.advance(70)
+    text = visitor.read(chat.path).text
+    assert "Last error" in text and "Held up" not in text
+
+
+def test_an_agent_that_cannot_start_is_called_an_error(app, agent, github, visitor):
+    agent.set(crash=True)
+    assert "Last error" in visitor.read(app.watch(github.pull().check("tests", "failed")).path).text
+
+
+def test_a_command_in_a_remedy_is_shown_as_code(app, github, visitor):
+    chat = app.watch(github.pull_url(404))
+    for path in ("/", "/records/1", chat.path):
+        page = visitor.read(path)
+        assert "<code>gh auth login</code>" in page.source and "`" not in page.text
+
+
+def test_an_approval_shows_a_long_command_once_and_colours_an_edit(app, agent, visitor):
+    command = "echo " + "word " * 100 + "end"
+    agent.on("go", ask(command), edit("notes.txt", "-<old>\n", "<new>\n"))
+    chat = app.chat()
+    chat.say("go")
+    page = visitor.read("/")
+    assert command in page.text and "approval-title" not in page.values("class")
+    chat.decide("reject")
+    assert '<span class="bad">--&lt;old&gt;\n</span><span class="good">+&lt;new&gt;' in visitor.read("/").source
+
+
+def test_a_wake_is_summed_up_by_its_check_as_it_is_named(app, github, visitor):
+    chat = app.watch(github.pull().check('build "C:\\x"', "failed"))
+    assert 'WakeCheck failed: build "C:\\x"' in visitor.read(chat.path).text

@@ -44,4 +44,5 @@ def login() -> ResponseReturnValue:
 
 
 def _locked(error: str = "") -> ResponseReturnValue:
-    return render_template("login.html", error=error), 401
+    wanted = request.args.get("next", request.path if request.method == "GET" else "/")
+    return render_template("login.html", error=error, wanted=wanted), 401

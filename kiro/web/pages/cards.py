@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kiro.rules.budgets import Usage
 from kiro.rules.endings import ENDINGS, Ending
-from kiro.rules.memory import Memory
+from kiro.rules.memory import Memory, MonitorMemory
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Spec
 from kiro.rules.verdict import Reason
@@ -14,6 +14,7 @@ from kiro.store.base import marks
 from kiro.store.database import db
 
 CHECK_ORDER = ("failed", "cancelled", "gated", "unknown", "running", "passed", "skipped")
+_LEAST_SHARE = 0.06  # of the bar, or one failure among 500 checks would look all green
 
 
 class Badge(NamedTuple):
@@ -94,8 +95,22 @@ class Card:
         return sorted(self.snapshot.checks if self.snapshot else (), key=lambda check: CHECK_ORDER.index(check.state))
 
     @property
-    def bar(self) -> list[tuple[str, int]]:
-        return [(state, self.tally[state]) for state in CHECK_ORDER if self.tally.get(state)]
+    def bar(self) -> list[tuple[str, int, int]]:
+        """Each state that a check is in, with its count and its width."""
+        least = round(sum(self.tally.values()) * _LEAST_SHARE)
+        return [(state, number, max(number, least)) for state in CHECK_ORDER if (number := self.tally.get(state))]
+
+    @property
+    def held_up(self) -> bool:
+        """Its last probe was turned away by something that counts as no error, such as a rate limit."""
+        memory = self.memory
+        if self.record.state == "ended" or not isinstance(memory, MonitorMemory):
+            return False
+        return not (memory.errors or memory.undelivered or memory.failures)
+
+    @property
+    def awaits_merge(self) -> bool:
+        return self.record.outcome == "success" and self.record.kind == "monitor" and self.record.reason != "merged"
 
 
 def cards(automations: list[Automation], with_checks: bool = False) -> list[Card]:

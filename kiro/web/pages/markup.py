@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from kiro.arguments import REPORT_ONLY
 from kiro.clock import iso
-from kiro.rules.text import count, duration
+from kiro.rules.text import count, duration, one_line
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -20,14 +20,15 @@ MAX_MARKDOWN_CHARS = 50_000  # a longer reply is shown as plain text
 
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 _ADDRESS = re.compile(r"""(https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]])""")
+_CHANGED_LINES = re.compile(r"^((?:\+.*\n?)+|(?:-.*\n?)+)", re.MULTILINE)
 _REL = "noopener noreferrer"
 _TAGS = "a p br hr em strong s code pre blockquote ul ol li h1 h2 h3 h4 h5 h6 table thead tbody tr th td"
 
 
 def install(jinja: Environment) -> None:
     jinja.trim_blocks = jinja.lstrip_blocks = True
-    jinja.filters.update(markdown=markdown, linked=linked, sentence=sentence, gist=gist)
-    jinja.filters.update(duration=duration, counted=count, brief=brief, iso=iso)
+    jinja.filters.update(markdown=markdown, linked=linked, sentence=sentence, gist=gist, diff=diff)
+    jinja.filters.update(duration=duration, counted=count, brief=brief, iso=iso, one_line=one_line)
     jinja.globals.update(link=link, here=here, REPORT_ONLY=REPORT_ONLY)
 
 
@@ -57,10 +58,18 @@ def markdown(text: str) -> Markup:
     return _rendered(text)
 
 
+def diff(text: str) -> Markup:
+    """An edit, with its added and removed lines coloured."""
+    return Markup().join(
+        Markup('<span class="{}">{}</span>').format("good" if part[0] == "+" else "bad", part) if n % 2 else part
+        for n, part in enumerate(_CHANGED_LINES.split(text))
+    )
+
+
 def gist(wake: str) -> str:
     """What a wake is for: a monitor's new problems, or else its first line."""
     news = re.findall(r'^new: "(.*)"', wake, re.MULTILINE)
-    return " · ".join(news[:3]) or wake.partition("\n")[0].split(": ", 1)[-1].removesuffix(".")
+    return re.sub(r"\\(.)", r"\1", " · ".join(news[:3])) or wake.partition("\n")[0].split(": ", 1)[-1].removesuffix(".")
 
 
 def brief(number: int) -> str:
