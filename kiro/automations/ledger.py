@@ -138,7 +138,7 @@ def button(automation: Automation, label: str, action: str) -> Button:
 
 
 def _ending_buttons(automation: Automation) -> list[Button]:
-    if automation.reason in ("review_ready", "merge_ready"):
+    if automation.awaits_merge:
         return [button(automation, "Watch until merged", "until_merged")]
     if automation.outcome == "success" or automation.reason in ("conversation_closed", "channel_unreachable"):
         return []

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import get_args
 
 from kiro.agents.pool import Pool
-from kiro.arguments import ConversationArguments, Policy
+from kiro.arguments import ConversationArguments, Policy, parse
 from kiro.clock import Clock
 from kiro.conversations import folders
 from kiro.conversations.folders import Folders, Place
@@ -94,6 +94,7 @@ class Conversations:
             raise Refused("idle", "No turn is running.")
 
     def rename(self, conversation_id: int, title: str) -> None:
+        parse(ConversationArguments, {"title": title})
         if not self._title(title):
             raise Invalid.field("title", "A title must not be empty.")
         self._set(conversation_id, "title", self._title(title))

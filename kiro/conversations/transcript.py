@@ -55,6 +55,14 @@ class Transcript:
             *(self.clean(text), kind, self.clean(detail), _next_revision(conversation_id), message_id),
         )
 
+    def settle_tool_calls(self, conversation_id: int, turn_id: int) -> None:
+        """The turn is over, so no call of it still runs."""
+        db.rows(
+            "UPDATE message SET kind = 'unfinished', revision = ? "
+            "WHERE turn_id = ? AND role = 'tool' AND kind IN ('pending', 'in_progress')",
+            *(_next_revision(conversation_id), turn_id),
+        )
+
     def fold(self, conversation_id: int, turn_id: int) -> None:
         """Mark a cycle that had nothing to say."""
         revision = _next_revision(conversation_id)

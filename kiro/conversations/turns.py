@@ -243,6 +243,7 @@ class Turns:
             self._approvals.void_all(turn.conversation_id)
             if reply:
                 self._deliver(turn, reply)
+            self._transcript.settle_tool_calls(turn.conversation_id, turn.id)
             if turn.result == "cancelled":
                 self._transcript.notify(turn.conversation_id, "The turn was cancelled.", "local")
             elif turn.result != "completed" and turn.automation_id is None:

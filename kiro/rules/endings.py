@@ -20,9 +20,9 @@ ENDINGS = {
     "merged": Ending("success", "Merged.", ""),
     "goal_met": Ending("success", "The goal is met.", ""),
     "closed": Ending("blocked", "Closed without merging.", "If it is reopened, restart the monitor."),
-    "not_found": Ending("blocked", "The pull request was not found.", "Check the address and the login, then restart."),
-    "authentication": Ending("blocked", "The forge refused authentication.", "Put the login right, then restart."),
-    "permission": Ending("blocked", "The forge refused permission.", "Get access, then restart."),
+    "not_found": Ending("blocked", "Not found.", "Restart it once that is put right."),
+    "authentication": Ending("blocked", "The login was not accepted.", "Restart it once that is put right."),
+    "permission": Ending("blocked", "The login lacks access.", "Restart it once that is put right."),
     "approval_stall": Ending(
         "blocked",
         "A request for approval went unanswered.",

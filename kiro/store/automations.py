@@ -86,6 +86,11 @@ class Automation(Model):
         return cls.first("id = ? AND state = 'active' AND wake_due", automation_id)
 
     @property
+    def awaits_merge(self) -> bool:
+        """It ended as ready, with the merge still to come."""
+        return self.reason in ("review_ready", "merge_ready")
+
+    @property
     def in_wake(self) -> bool:
         """Whether one of its own wakes is running."""
         return bool(

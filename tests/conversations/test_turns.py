@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from kiro.store.conversations import Message
-from tests.fakes.agent import ask, crash, fail, flood, garbage, hang, run, say, wait
+from tests.fakes.agent import ask, crash, fail, flood, garbage, hang, run, say, update, wait
 from tests.harness import until
 
 
@@ -26,6 +26,13 @@ def test_tool_calls_stand_between_the_texts(app, agent):
     messages = Message.find("conversation_id = ? ORDER BY id", chat.id)
     assert [message.role for message in messages] == ["user", "agent", "tool", "agent"]
     assert (messages[2].kind, "echo seen" in messages[2].detail) == ("completed", True)
+
+
+def test_a_tool_call_that_was_cut_off_does_not_stay_pending(app, agent):
+    agent.on("go", update(sessionUpdate="tool_call", toolCallId="1", title="make", status="in_progress"), wait("never"))
+    app.chat().say("go")
+    app.restart()
+    assert [message.kind for message in Message.find("role = 'tool'")] == ["unfinished"]
 
 
 def test_messages_are_taken_in_order_and_outlive_a_restart(app, agent):

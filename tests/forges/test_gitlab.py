@@ -30,9 +30,16 @@ def states(snapshot):
 # Pipelines
 
 
-def test_a_project_with_no_pipelines_is_ready_after_one_request(gitlab, reader, pull):
+def test_a_project_with_no_pipelines_is_ready_after_two_requests(gitlab, reader, pull):
     assert reader.status(pull, "merge_ready") == "ready"
-    assert len(gitlab.requests) == 1
+    assert len(gitlab.requests) == 2
+
+
+def test_a_count_of_no_comments_is_not_trusted_for_ready(gitlab, reader):
+    pull = gitlab.pull()
+    pull.open_thread()
+    gitlab.extras(pull).fields["user_notes_count"] = 0
+    assert reader.codes(pull) == ["thread"]
 
 
 @pytest.mark.parametrize(
@@ -334,7 +341,7 @@ def test_a_quiet_probe_with_trigger_jobs_makes_four_requests(gitlab, reader, pul
 def test_an_approval_of_a_draft_is_seen(gitlab, reader):
     pull = gitlab.pull(draft=True, needs_approval=True)
     gitlab.extras(pull).fields["detailed_merge_status"] = "draft_status"
-    assert (reader.codes(pull, "merge_ready"), reader.requests_for(pull)) == (["draft", "approval"], 1)
+    assert (reader.codes(pull, "merge_ready"), reader.requests_for(pull)) == (["draft", "approval"], 2)
     pull.approve()
     assert reader.codes(pull, "merge_ready") == ["draft"]
 

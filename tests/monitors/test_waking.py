@@ -342,3 +342,13 @@ def test_a_retry_during_a_persons_turn_goes_when_that_turn_ends(app, agent, pull
     agent.release("job")
     app.settle()
     assert len(chat.wakes) == 2
+
+
+def test_a_reply_wakes_it_even_where_githubs_count_of_comments_stands_still(app, github, pull):
+    github.extras(pull).fields |= {"totalCommentsCount": 0, "updatedAt": "2021-01-01T00:00:00Z"}
+    thread = pull.open_thread()
+    chat = app.watch(pull)
+    app.advance(30)
+    pull.reply(thread, "Still wrong.")
+    app.advance(12)
+    assert len(chat.wakes) == 2

@@ -29,6 +29,7 @@ class _Draft(Struct, frozen=True):
     private: bool = False
     thread_ids: tuple[str, ...] = ()
     activity: object = None  # differs whenever a comment has come or gone; None if GitHub did not say
+    comments: int = 0  # how many GitHub counts
 
 
 class Prober:
@@ -61,8 +62,10 @@ class Prober:
 
     def _with_threads(self, target: Target, draft: _Draft, found: Sequence[ReviewThread]) -> Snapshot:
         threads = open_threads(found, draft.private)
+        # A count that leaves these comments out would not show a reply.
         # Unsent comments may be counted already, so sending them cannot be relied on to show as activity.
-        if draft.activity and all(whole(t.comments) and sent_comments(t) == present(t.comments) for t in found):
+        counted = draft.activity and draft.comments >= sum(len(present(thread.comments)) for thread in found)
+        if counted and all(whole(t.comments) and sent_comments(t) == present(t.comments) for t in found):
             self._threads.keep(target.url, threads, draft.activity)
         return replace(draft.snapshot, threads=threads)
 
@@ -83,7 +86,7 @@ class Prober:
             raise _secondary(error) from None
         ids = tuple(pull.open_thread_ids)
         activity = None if pull.total_comments_count is None else (ids, pull.total_comments_count, pull.updated_at)
-        draft = _Draft(snapshot(reading), private, ids, activity)
+        draft = _Draft(snapshot(reading), private, ids, activity, pull.total_comments_count or 0)
         if not paged and not part.problems:  # these bytes alone decided it
             self._drafts.keep(target.url, draft, digest)
         return draft

@@ -157,8 +157,9 @@ class _Probe:
         unresolved = self.status == "discussions_not_resolved" or self.request.blocking_discussions_resolved is False
         commented = unresolved or self.request.user_notes_count != 0
         may_ride_a_train = bool(pipeline and self.pipelines.tests_a_merge(pipeline))
+        may_be_ready = not pipeline or pipeline.status in ("success", "skipped")  # so trust no count
         discussions = None
-        if (commented or may_ride_a_train) and self.api.signed_in:  # even a public project's need a login
+        if (commented or may_ride_a_train or may_be_ready) and self.api.signed_in:  # public ones need a login too
             discussions = self.api.unless_refused(lambda: threads.read_discussions(self.api, self.target))
         if discussions is None:
             if commented:

@@ -108,10 +108,6 @@ class Card:
             return False
         return not (memory.errors or memory.undelivered or memory.failures)
 
-    @property
-    def awaits_merge(self) -> bool:
-        return self.record.outcome == "success" and self.record.kind == "monitor" and self.record.reason != "merged"
-
 
 def cards(automations: list[Automation], with_checks: bool = False) -> list[Card]:
     ids = [automation.id for automation in automations]
