@@ -1,7 +1,9 @@
 """What every forge provides, and the errors that mean the same on all of them."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import SplitResult
@@ -16,6 +18,9 @@ from kiro.settings import Settings
 
 if TYPE_CHECKING:
     from kiro.forges.http import Client
+
+# Where each pull request takes its own requests, one at a time would leave a large lane intervals behind.
+_SIDE_BY_SIDE = 4
 
 Failure = Literal["transient", "offline", "rate_limited", "authentication", "permission", "not_found"]
 
@@ -69,7 +74,7 @@ class Adapter(ABC):
     @property
     def batch_size(self) -> int:
         """How many targets `read` should be given at once."""
-        return 1
+        return _SIDE_BY_SIDE
 
     @property
     def quota(self) -> Quota | None:
@@ -81,13 +86,22 @@ class Adapter(ABC):
 
     def read(self, targets: Sequence[Target]) -> list[Snapshot | ForgeError]:
         """One result for each target, in order. A target's failure is its own result, never raised."""
-        results: list[Snapshot | ForgeError] = []
-        for target in targets:
+        results = [Future[Snapshot | ForgeError]() for _ in targets]
+
+        def fill(index: int) -> None:
             try:
-                results.append(self.read_one(target))
+                results[index].set_result(self.read_one(targets[index]))
             except ForgeError as error:
-                results.append(error)
-        return results
+                results[index].set_result(error)
+            except Exception as error:
+                results[index].set_exception(error)
+
+        # Not a ThreadPoolExecutor, whose threads would hold up Ctrl-C until a slow forge had answered.
+        for index in range(1, len(targets)):
+            threading.Thread(target=fill, args=(index,), name="read", daemon=True).start()
+        if targets:
+            fill(0)
+        return [result.result() for result in results]
 
     @abstractmethod
     def read_one(self, target: Target) -> Snapshot: ...

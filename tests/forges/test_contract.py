@@ -1,6 +1,7 @@
 """The same stories on every forge, through the whole app."""
 
 import subprocess
+import threading
 
 import pytest
 
@@ -168,3 +169,12 @@ def test_a_quiet_probe_makes_few_requests_and_starts_no_process(app, forge, bin_
     assert (chat.record["usage"]["probes"] - probes, chat.record["error"], started) == (1, None, [])
     assert 1 <= len(forge.requests) <= (1 if forge.name == "github" else 4)
     assert all("If-None-Match" in each.headers for each in forge.requests if forge.etags and each.method == "GET")
+
+
+def test_pull_requests_that_fall_due_together_do_not_wait_in_line(app, forge):
+    chats = [app.watch(forge.pull(draft=True), interval_secs=100) for _ in range(4)]
+    together = threading.Barrier(1 if forge.name == "github" else 4, timeout=10)  # GitHub's share one request
+    forge.faults.extend([lambda _: together.wait() and None] * together.parties)
+    app.advance(100)
+    assert not together.broken
+    assert [(chat.record["usage"]["probes"], chat.record["error"]) for chat in chats] == [(2, None)] * 4
