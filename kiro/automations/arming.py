@@ -111,7 +111,8 @@ class Arming:
                 "INSERT INTO accepted_key (automation_id, baseline, key, head, turn_id) "
                 "SELECT ?, 1, key, head, turn_id FROM accepted_key "
                 "WHERE automation_id = ? AND baseline = ? AND head != ? "
-                "AND key GLOB 'review:*' AND key NOT GLOB 'review:*:*'",
+                "AND key GLOB 'review:*' AND key NOT GLOB 'review:*:*' "
+                "AND turn_id IN (SELECT id FROM turn WHERE id = turn_id AND result = 'completed')",
                 *(armed.automation.id, last.id, last.baseline, last.head),
             )
             return armed

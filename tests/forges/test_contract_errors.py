@@ -55,8 +55,9 @@ def test_a_lasting_fault_is_never_ready_and_ends_the_watch_with_its_cause(app, f
 
 def test_a_rate_limit_is_no_error_and_holds_every_watch_until_the_reset(app, forge):
     chats = [app.watch(forge.pull(draft=True), interval_secs=60, max_provider_errors=1) for _ in range(2)]
-    forge.faults.append(lambda _: forge.rate_limit(600))
+    forge.outage = lambda _: forge.rate_limit(600)
     app.advance(60)
+    forge.outage = None
     forge.requests.clear()
     app.advance(590)
     assert forge.requests == []

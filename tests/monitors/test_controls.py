@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.fakes.agent import call, say, wait
+from tests.fakes.agent import call, fail, say, wait
 from tests.harness import until
 
 
@@ -190,10 +190,12 @@ def test_a_wake_cancelled_while_its_agent_starts_is_not_sent_until_retried(app, 
     assert len(chat.wakes) == 1
 
 
-def test_restart_does_not_send_again_a_change_request_that_a_push_has_answered(app, pull):
+@pytest.mark.parametrize(("step", "wakes"), [(say("Reworked."), 1), (fail("overloaded"), 2)])
+def test_restart_sends_a_change_request_again_unless_a_turn_and_a_push_have_answered_it(app, agent, pull, step, wakes):
+    agent.on("wake", step, times=1)
     pull.check("tests", "passed").request_changes()
     chat = app.watch(pull, max_runtime_secs=600)
     pull.push()
     app.advance(600)
     chat.act("restart")
-    assert (len(chat.wakes), chat.status) == (1, "waiting")
+    assert len(chat.wakes) == wakes

@@ -55,6 +55,8 @@ def is_missed(file, guard, stand_in):
 
 
 def main(words):
+    _, file, guard, _ = GUARDS[0]
+    assert not is_missed(file, guard, guard), "the model-based test fails with every guard in place"
     results = []
     for name, *edit in GUARDS:
         if not words or any(word in name for word in words):

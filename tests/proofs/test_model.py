@@ -20,7 +20,7 @@ from tests.fakes.server import Reply
 from tests.harness import App
 
 SETTLE_SECS = 60
-CALM_SECS = 620  # the longest interval and then the longest hold
+CALM_SECS = (301, 301, 20)  # the longest interval, the longest hold, and a retry
 
 monitors = st.fixed_dictionaries(
     {
@@ -200,10 +200,14 @@ def machine_for(folders, clock, github, caplog):
         def after_a_calm_spell_no_problem_is_left_unwoken(self):
             github.faults.clear()
             self.set_slow(False)
-            self.advance(CALM_SECS)
+            for secs in CALM_SECS:
+                clock.advance(secs)
+                self.advance(0)
             record = self.chat.record
             if (record["kind"], record["state"], record["target"]) == ("monitor", "active", self.pull.url):
-                assert self.problems() <= self.woken[record["id"], self.pull.url].keys()
+                # A change request that an earlier record had answered is not sent again after Restart.
+                earlier = {one for woken in self.woken.values() for one in woken if one[0].startswith("Changes")}
+                assert self.problems() - earlier <= self.woken[record["id"], self.pull.url].keys()
                 assert not self.chat.state["busy"]
 
         # What must always hold
