@@ -50,7 +50,7 @@ def is_missed(file, guard, stand_in):
         source = Path(folder, "kiro", file)
         assert source.read_text().count(guard) == 1, f"{guard!r} is not in {file} exactly once"
         source.write_text(source.read_text().replace(guard, stand_in))
-        command = [sys.executable, "-m", "pytest", "-q", "tests/proofs/test_model.py"]
+        command = [sys.executable, "-m", "pytest", "-qx", "tests/proofs/test_model.py"]
         return subprocess.run(command, cwd=folder, capture_output=True).returncode == 1
 
 

@@ -294,6 +294,26 @@ def machine_for(folders, clock, github, caplog):
     return Promises
 
 
+def test_a_story_through_the_rare_paths_keeps_the_promises(tmp_path_factory, clock, github, caplog):
+    """Which random stories run shifts with any edit. This one stays, with the paths that they seldom reach."""
+    story = machine_for(tmp_path_factory, clock, github, caplog)()
+    try:
+        story.begin({"max_tokens": 150})
+        for _ in range(3):
+            story.push("failed", 15)
+        story.control("stop")
+        story.arm({})
+        story.matrix_fails_job_by_job(2)
+        story.crash_during_a_turn(by_wake=False)
+        story.all_is_fixed(slow=False, secs=400)
+        assert [record["reason"] for record in story.app.call("GET", "/automations")["automations"]] == [
+            "tokens",
+            "review_ready",
+        ]
+    finally:
+        story.teardown()
+
+
 def test_any_story_keeps_the_promises(tmp_path_factory, clock, github, caplog):
     run_state_machine_as_test(
         machine_for(tmp_path_factory, clock, github, caplog),
