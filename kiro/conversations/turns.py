@@ -1,15 +1,13 @@
 """Taking one turn from start to finish: ready the agent, mark the turn sent, run it, record what came of it."""
 
-import hmac
 import logging
-import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kiro.agents import presets
-from kiro.agents.agent import Agent, ToolServer
+from kiro.agents.agent import Agent
 from kiro.agents.events import AgentError, Permission
 from kiro.agents.pool import Pool
 from kiro.agents.presets import Preset
@@ -19,9 +17,9 @@ from kiro.conversations.approvals import Approvals
 from kiro.conversations.exchange import Exchange, Feed, TurnEnd
 from kiro.conversations.hooks import Hooks, Wake
 from kiro.conversations.reply import Reply
+from kiro.conversations.tool_tokens import ToolTokens
 from kiro.conversations.transcript import Transcript, recap
 from kiro.errors import Invalid, StorageError
-from kiro.instance import same_secret
 from kiro.rules.text import cut
 from kiro.rules.wake_text import is_quiet
 from kiro.settings import Settings
@@ -61,26 +59,6 @@ class Slot:
         while not self.feed.empty():
             if isinstance(item := self.feed.get(), Permission):
                 item.answer(None)
-
-
-class ToolTokens:
-    """Each conversation's key to our tools. It opens nothing else, and dies with this process."""
-
-    def __init__(self) -> None:
-        self.url = ""
-        self.names: frozenset[str] = frozenset()
-        self.listed: set[int] = set()  # the conversations whose agent has asked for our tools
-        self._key = secrets.token_bytes(32)
-
-    def server_for(self, conversation_id: int) -> ToolServer:
-        return ToolServer(self.url, self._token(str(conversation_id)), self.names)
-
-    def conversation_of(self, token: str) -> int | None:
-        claimed = token.partition("-")[0]
-        return int(claimed) if claimed.isdecimal() and same_secret(token, self._token(claimed)) else None
-
-    def _token(self, conversation: str) -> str:
-        return f"{conversation}-{hmac.digest(self._key, conversation.encode(), 'sha256').hex()}"
 
 
 class Turns:

@@ -140,6 +140,7 @@ class Automation(Model):
 
     @property
     def snapshot(self) -> Snapshot | None:
+        """The latest one. It has a table of its own, so that a quiet probe does not rewrite it."""
         rows = db.rows("SELECT snapshot_json FROM reading WHERE automation_id = ?", self.id)
         return self._decode(rows[0][0], Snapshot) if rows else None
 
@@ -152,13 +153,6 @@ class Automation(Model):
             return msgspec.json.decode(text, type=shape)
         except (msgspec.DecodeError, TypeError):
             raise Corrupt(self.id) from None
-
-
-class Reading(Model):
-    """The latest snapshot, apart from the record so that a quiet probe does not rewrite it."""
-
-    automation_id = IntegerField(primary_key=True)
-    snapshot_json = TextField()
 
 
 class Event(Model):

@@ -1,0 +1,27 @@
+"""The tokens with which agents reach our tools."""
+
+import hmac
+import secrets
+
+from kiro.agents.agent import ToolServer
+from kiro.instance import same_secret
+
+
+class ToolTokens:
+    """Each conversation's key to our tools. It opens nothing else, and dies with this process."""
+
+    def __init__(self) -> None:
+        self.url = ""
+        self.names: frozenset[str] = frozenset()
+        self.listed: set[int] = set()  # the conversations whose agent has asked for our tools
+        self._key = secrets.token_bytes(32)
+
+    def server_for(self, conversation_id: int) -> ToolServer:
+        return ToolServer(self.url, self._token(str(conversation_id)), self.names)
+
+    def conversation_of(self, token: str) -> int | None:
+        claimed = token.partition("-")[0]
+        return int(claimed) if claimed.isdecimal() and same_secret(token, self._token(claimed)) else None
+
+    def _token(self, conversation: str) -> str:
+        return f"{conversation}-{hmac.digest(self._key, conversation.encode(), 'sha256').hex()}"
