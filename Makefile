@@ -13,8 +13,10 @@ E2E = $(PY) -m pytest -p tests.e2e.require_peers
 HAVE = $(VENV)/.installed
 PEERS = tests/peers/node_modules/.installed
 AGENTS = tests/peers/agents/node_modules/.installed
+GITEA = tests/peers/gitea/.installed
+GITEA_VERSION = 1.25.5
 
-.PHONY: run test lint test-e2e test-agents test-guards demo bench soak
+.PHONY: run test lint test-e2e test-agents test-guards gitea demo bench soak
 .NOTPARALLEL:
 
 run: $(HAVE)
@@ -28,7 +30,7 @@ lint: $(HAVE)-lint
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
 
-test-e2e: $(HAVE)-test $(HAVE)-e2e $(PEERS)
+test-e2e: $(HAVE)-test $(HAVE)-e2e $(PEERS) gitea
 	$(E2E) tests/e2e -k 'not (claude or codex or gemini)' $(TEST_ARGS)
 
 test-agents: $(HAVE)-test $(HAVE)-e2e $(PEERS) $(AGENTS)
@@ -36,6 +38,9 @@ test-agents: $(HAVE)-test $(HAVE)-e2e $(PEERS) $(AGENTS)
 
 test-guards: $(HAVE)-test
 	$(PY) -m tests.proofs.guards
+
+# A Gitea on PATH is used as it is.
+gitea: $(if $(shell command -v gitea),,$(GITEA))
 
 demo: $(HAVE)-test
 	@$(PY) -m tests.demo $(DEMO_ARGS)
@@ -71,4 +76,13 @@ $(HAVE)-%: $(HAVE) pyproject.toml
 	@command -v npm >/dev/null || { echo "These tests need Node and npm. Install them, and try again." >&2; exit 1; }
 	rm -rf $(@D)
 	cd $* && npm install --no-package-lock --no-audit --no-fund
+	@touch $@
+
+$(GITEA):
+	@conda=$$(command -v micromamba || command -v mamba || command -v conda) || { \
+		echo "These tests need Gitea $(GITEA_VERSION). Put its program on PATH as gitea,"; \
+		echo "or install micromamba, mamba or conda to have it fetched, and try again."; exit 1; } >&2; \
+	echo "Installing Gitea into $(@D) ..."; \
+	rm -rf $(@D); \
+	"$$conda" create --yes --quiet --prefix "$(abspath $(@D))" --override-channels --channel conda-forge gitea=$(GITEA_VERSION)
 	@touch $@

@@ -16,11 +16,19 @@ COMMAND = (sys.executable, "-m", "kiro")
 
 
 def toml(config):
-    """Sections of strings, numbers, booleans and lists, which JSON spells as TOML does."""
+    """Sections of strings, numbers, booleans, lists and inline tables."""
     return "".join(
-        f"[{name}]\n" + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in section.items())
+        f"[{name}]\n" + "".join(f"{key} = {_toml_value(value)}\n" for key, value in section.items())
         for name, section in config.items()
     )
+
+
+def _toml_value(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml_value, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)  # JSON spells the rest as TOML does
 
 
 class ServerProcess(Api):

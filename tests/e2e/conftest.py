@@ -1,6 +1,16 @@
 import pytest
 
 from tests.e2e.browser import Console, chromium
+from tests.e2e.gitea import MISSING, PROGRAM, Gitea
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    """One real server for all tests. Each test makes its own users and repositories on it."""
+    if not PROGRAM:
+        pytest.skip(MISSING)
+    with Gitea(tmp_path_factory.mktemp("gitea")) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
