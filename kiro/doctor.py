@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,16 +12,18 @@ from typing import Literal
 from kiro.agents import presets
 from kiro.channels.hub import ChannelStatus, configured
 from kiro.clock import Clock
+from kiro.errors import StorageError
 from kiro.forges import registry
-from kiro.forges.base import ForgeError
-from kiro.forges.logins import ask_tool
+from kiro.forges.base import Forge, ForgeError
 from kiro.gateway import Gateway
 from kiro.instance import Instance
 from kiro.redact import Secrets
 from kiro.rules.text import count, one_line
 from kiro.settings import ChannelSettings, Settings
+from kiro.store import health
 from kiro.store.conversations import CHAT_CHANNELS
-from kiro.store.database import BUSY_SECS, MIGRATIONS, applied_migrations, db, explain
+from kiro.store.database import db
+from kiro.store.health import Health
 
 _LEAST_FREE_BYTES = 20 * 2**20
 _START = "Start it with `kiro-monitor`."
@@ -38,16 +39,6 @@ class Finding:
     fix: str = ""
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """What the database says, if it can be read."""
-
-    finding: Finding
-    active: int = 0
-    unsent: tuple[tuple[str, int], ...] = ()
-    strangers: tuple[tuple[str, str], ...] = ()
-
-
 def examine(instance: Instance, settings: Settings, gateway: Gateway | None, thorough: bool = True) -> list[Finding]:
     """`gateway` is the running one, if this is the server. `thorough` reads the whole database for damage."""
     secrets = gateway.secrets if gateway else Secrets()
@@ -55,15 +46,17 @@ def examine(instance: Instance, settings: Settings, gateway: Gateway | None, tho
     # Not the gateway's adapters: they remember their logins, and the person may have signed in since.
     with closing(registry.Forges(settings, Clock(), secrets)) as forges, ThreadPoolExecutor(16) as pool:
         logins = [
-            pool.submit(_login, forges, settings, name, host) for name in registry.NAMES for host in forges.hosts(name)
+            pool.submit(_login, forges, forge, host)
+            for forge in registry.all_forges()
+            for host in forge.hosts(settings)
         ]
-        stored = _read(instance, thorough)
+        database, stored = _database(instance, thorough)
         findings = [
             *_agents(settings),
             *(login.result() for login in logins),
             *_channels(settings, gateway, stored),
             _scheduler(gateway, stored.active),
-            replace(stored.finding, state="problem", detail=db.trouble) if gateway and db.trouble else stored.finding,
+            replace(database, state="problem", detail=db.trouble) if gateway and db.trouble else database,
         ]
     return [replace(one, detail=secrets.hide(one.detail), fix=secrets.hide(one.fix)) for one in findings]
 
@@ -98,22 +91,20 @@ def _agent(preset: presets.Preset, role: str) -> Finding:
     return Finding("agent", title, "problem", f"`{program}` was not found on PATH.", preset.install)
 
 
-def _login(forges: registry.Forges, settings: Settings, name: str, host: str) -> Finding:
-    finding = partial(Finding, "forges", f"{registry.forge(name).title} ({host})")
-    login = forges.adapter(f"{name} {host} owner").client.login
+def _login(forges: registry.Forges, forge: Forge, host: str) -> Finding:
+    finding = partial(Finding, "forges", f"{forge.title} ({host})")
+    adapter = forges.adapter(registry.lane_name(forge.name, host))
+    remedy = adapter.client.login.help
     try:
-        if name == "azure" and not (settings.azure.token or os.environ.get("AZURE_DEVOPS_EXT_PAT")):
-            found = ask_tool(["az", "account", "show"])  # asked for a token, az would go to the network
-        else:
-            found = login.header()
+        found = adapter.has_login()
     except ForgeError as error:
-        return finding("problem", error.message.replace(login.help, "").strip(), login.help)
+        return finding("problem", error.message.replace(remedy, "").strip(), remedy)
     if found:
         return finding("ok", "A login was found. The first probe shows whether the forge accepts it.")
-    return finding("off", "No login, so only public repositories can be read.", login.help)
+    return finding("off", "No login, so only public repositories can be read.", remedy)
 
 
-def _channels(settings: Settings, gateway: Gateway | None, stored: _Stored) -> list[Finding]:
+def _channels(settings: Settings, gateway: Gateway | None, stored: Health) -> list[Finding]:
     statuses = {status.name: status for status in gateway.hub.statuses()} if gateway else {}
     findings, unsent = [], dict(stored.unsent)
     for name in CHAT_CHANNELS:
@@ -170,37 +161,25 @@ def _scheduler(gateway: Gateway | None, active: int) -> Finding:
     return finding("ok", f"Running, with {automations}.")
 
 
-def _read(instance: Instance, thorough: bool) -> _Stored:
+def _database(instance: Instance, thorough: bool) -> tuple[Finding, Health]:
     path, finding = instance.database, partial(Finding, "database", "Database")
     existing = [one for one in (path, *path.parents) if os.path.exists(one)]
     folder = next(one for one in existing if one != path)
     for one in (folder, *folder.glob(f"{path.name}*")):
         if not (folder.is_dir() and os.access(one, os.R_OK | os.W_OK)):
-            return _Stored(finding("problem", f"{one} cannot be written.", "Make it writable, or use --instance."))
+            return finding("problem", f"{one} cannot be written.", "Make it writable, or use --instance."), Health()
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
-        return _Stored(finding("problem", f"The disk that holds {path} is full.", "Free some disk space."))
-    unused = _Stored(finding("ok", f"{path} is made at the first start."))
-    if path not in existing:
-        return unused
-    restore = f"restore a backup from {path.with_name('backups')}"
+        return finding("problem", f"The disk that holds {path} is full.", "Free some disk space."), Health()
     try:
-        # While this read-only connection is open, closing another cannot fold a crashed server's log into the file.
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECS, uri=True)) as reader:
-            [(verdict,)] = reader.execute("PRAGMA integrity_check(1)") if thorough else [("ok",)]
-            if verdict != "ok":
-                return _Stored(finding("problem", f"{path} is damaged: {one_line(verdict)}", f"Stop, then {restore}."))
-            applied, known = applied_migrations(path), {file.stem for file in MIGRATIONS.glob("[0-9]*.py")}
-            if applied - known:
-                detail = f"{path} was written by a newer Kiro Monitor."
-                return _Stored(finding("problem", detail, f"Upgrade, or {restore}."))
-            if not applied:
-                return unused
-            upgrade = " The next start backs it up and brings it to this version's format." if known - applied else ""
-            return _Stored(
-                finding("ok", f"{path} is {'intact and ' if thorough else ''}writable.{upgrade}"),
-                reader.execute("SELECT count(*) FROM automation WHERE state = 'active'").fetchone()[0],
-                tuple(reader.execute("SELECT channel, count(*) FROM outgoing GROUP BY channel")),
-                tuple(reader.execute("SELECT channel, user_id FROM stranger ORDER BY id DESC")),
-            )
-    except sqlite3.DatabaseError as error:
-        return _Stored(finding("problem", explain(path, error)))
+        stored = health.read(path, thorough) if path in existing else Health(empty=True)
+    except StorageError as error:
+        return finding("problem", error.message), Health()
+    restore = f"restore a backup from {path.with_name('backups')}"
+    if stored.damage:
+        return finding("problem", f"{path} is damaged: {one_line(stored.damage)}", f"Stop, then {restore}."), stored
+    if stored.newer:
+        return finding("problem", f"{path} was written by a newer Kiro Monitor.", f"Upgrade, or {restore}."), stored
+    if stored.empty:
+        return finding("ok", f"{path} is made at the first start."), stored
+    upgrade = " The next start backs it up and brings it to this version's format." if stored.older else ""
+    return finding("ok", f"{path} is {'intact and ' if thorough else ''}writable.{upgrade}"), stored

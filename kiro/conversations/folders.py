@@ -6,19 +6,16 @@ import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
 from kiro.agents.processes import inherited_environment
 from kiro.errors import Invalid
+from kiro.forges.remotes import remote_name, remote_names_of
 from kiro.rules.specs import Target
 from kiro.rules.text import one_line
-from kiro.store.conversations import Clone, Conversation
-from kiro.store.database import db
+from kiro.store import clones
+from kiro.store.conversations import Conversation
 
 _GIT_SECS = 600
-_REMOTE = re.compile(
-    r"(?:(?!file:)[a-z+]+://(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+)?/|(?:[^@/]+@)?(?P<scp>[^:/]{2,}):(?!//))(?P<path>.+)"
-)
 
 
 @dataclass(frozen=True)
@@ -50,9 +47,9 @@ class Folders:
         """A worktree of the clone that the person is in or that we remember; else an empty folder."""
         here = _clone_at(existing_folder(folder)) if folder else None
         remotes = _remember(here) if here else []
-        known = Clone.first("remote = ?", f"{target.host.partition(':')[0]}/{target.project}".lower())
-        if known and (Path(known.path) / ".git").exists():
-            return self._worktree(Path(known.path))
+        for known in map(clones.path_of, remote_names_of(target)):
+            if known and (known / ".git").exists():
+                return self._worktree(known)
         if here and _may_hold(remotes, target):
             return self._worktree(here)
         return self._empty(target.project.rpartition("/")[2])
@@ -87,7 +84,7 @@ def make(place: Place | Conversation) -> None:
         if place.folder_kind == "worktree" and not Path(place.worktree).exists():
             Path(place.worktree).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             done = _git(Path(place.clone), "worktree", "add", "--force", "--detach", place.worktree)
-            if done.returncode and not Path(place.worktree, ".git").exists():  # a failing hook does no harm
+            if done.returncode and not Path(place.worktree, ".git").exists():  # a failed git hook is harmless
                 raise Invalid.field(
                     "folder", f"git could not make a worktree of {place.clone}: {one_line(done.stderr)}"
                 )
@@ -97,7 +94,7 @@ def make(place: Place | Conversation) -> None:
 
 
 def tidy(place: Place | Conversation) -> bool:
-    """Remove a folder of ours that holds no work. False if it is kept for the work in it."""
+    """Remove a folder that we made, unless it holds unsaved or unpushed work. Returns False if it is kept."""
     if place.folder_kind == "empty":
         with suppress(OSError):
             Path(place.folder).rmdir()
@@ -105,7 +102,7 @@ def tidy(place: Place | Conversation) -> bool:
     if place.folder_kind == "worktree" and Path(place.worktree).exists():
         root = Path(place.worktree)
         changes = _git(root, "status", "--porcelain", "--untracked-files=normal")
-        # The worktree's reflog goes with it, and may be all that holds a commit which HEAD has since left.
+        # Removing a worktree deletes its reflog, which may be the only reference to a commit that HEAD has left.
         visited = _git(root, "reflog", "--format=%H", "-n", "500").stdout.split()
         unpushed = _git(root, "rev-list", "-1", "HEAD", *visited, "--not", "--remotes", "--branches")
         if any(done.returncode or done.stdout for done in (changes, unpushed)):
@@ -130,20 +127,6 @@ def _may_hold(remotes: list[str], target: Target) -> bool:
     return not remotes or any(remote.endswith(f"/{name}") for remote in remotes)
 
 
-def remote_name(url: str) -> str | None:
-    """A remote as "host/project", as a Target spells them, in lower case. None for a local path."""
-    found = _REMOTE.fullmatch(unquote(url).lower())
-    if not found:
-        return None
-    host, path = found["host"] or found["scp"], found["path"].strip("/").removesuffix(".git")
-    if host.endswith(("dev.azure.com", ".visualstudio.com")):
-        if "ssh." not in host and host.endswith(".visualstudio.com"):
-            path = f"{host.partition('.')[0]}/{path.removeprefix('defaultcollection/')}"
-        parts = [part for part in path.removeprefix("v3/").split("/") if part != "_git"]
-        return "/".join(["dev.azure.com", *parts, *(parts[-1:] if len(parts) == 2 else [])])
-    return f"{re.sub(r'^(ssh|altssh|www)[.]', '', host)}/{path}"
-
-
 def _clone_at(path: Path) -> Path | None:
     """The top of the git checkout that holds `path`, if it has a commit to make a worktree from."""
     done = _git(path, "rev-parse", "--show-toplevel", "HEAD")
@@ -157,9 +140,7 @@ def _remotes(clone: Path) -> list[str]:
 
 def _remember(clone: Path) -> list[str]:
     remotes = _remotes(clone)
-    with db.write():
-        for remote in remotes:
-            Clone.replace(remote=remote, path=str(clone)).execute()
+    clones.remember(clone, remotes)
     return remotes
 
 

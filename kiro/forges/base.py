@@ -19,8 +19,10 @@ from kiro.settings import Settings
 if TYPE_CHECKING:
     from kiro.forges.http import Client
 
-# Where each pull request takes its own requests, one at a time would leave a large lane intervals behind.
-_SIDE_BY_SIDE = 4
+# How many pull requests of one host are read in parallel. Read one by one, a long list would take several intervals.
+_PARALLEL_READS = 4
+
+USE_A_LOOP = "For anything else, use a goal loop."
 
 Failure = Literal["transient", "offline", "rate_limited", "authentication", "permission", "not_found"]
 
@@ -34,7 +36,7 @@ class ForgeError(Exception):
         self.message = message
         self.retry_at = retry_at  # when a rate limit lifts
         self.status = status  # the HTTP status, if a reply came
-        self.slow = slow  # it ran out of time or size, so asking for less may help
+        self.slow = slow  # the reply was too slow or too large, so a smaller request may work
 
 
 class Quota(Struct, frozen=True):
@@ -44,7 +46,7 @@ class Quota(Struct, frozen=True):
     remaining: int
     reset_at: float
     window_secs: int
-    reported: bool = True  # False for a documented figure, which paces automatic intervals only
+    reported: bool = True  # False if it is from the forge's docs; then it never slows an interval that a person chose
 
 
 class Discussion(Struct, frozen=True):
@@ -57,7 +59,7 @@ class Discussion(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Access:
-    """Who reads which host."""
+    """What an adapter is made from: the host to read, and whether it may use a credential."""
 
     host: str
     anonymous: bool  # the adapter must use no credential at all, even if one is at hand
@@ -74,11 +76,15 @@ class Adapter(ABC):
     @property
     def batch_size(self) -> int:
         """How many targets `read` should be given at once."""
-        return _SIDE_BY_SIDE
+        return _PARALLEL_READS
 
     @property
     def quota(self) -> Quota | None:
         return self.client.quota
+
+    def has_login(self) -> bool:
+        """Whether a credential is at hand, found without using the network. Raises ForgeError if it is unusable."""
+        return self.client.login.header() is not None
 
     @abstractmethod
     def cost(self, targets: int) -> float:
@@ -127,22 +133,41 @@ class Adapter(ABC):
 
 
 class Cue(Struct, frozen=True):
-    """What a webhook is about: a pull request by number, or else whichever has this head, or else the project."""
+    """Which pull requests a webhook is about: the one with `number`, else those at `head`, else all in the project."""
 
     project: str  # as in Target.project; compared without regard to case
     number: int | None = None
     head: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Forge:
-    name: str
+    """All that the rest of the app knows of one forge. Each forge's folder exports one, as `FORGE`."""
+
+    name: str  # of its folder, its section in the settings and its webhook route
     title: str
+    number_sign: str = "#"  # as in "owner/repo#7"
+
+    public_host: str = ""  # always allowed, with or without "www."
+    # The self-hosted servers that the settings allow, each as `Target.host` spells it, and the setting that lists them.
+    own_hosts: Callable[[Settings], Sequence[str]] = lambda _: ()
+    hosts_setting: str = ""
+
     # The Target for a URL, or None if it is not this forge's. Raises Invalid if it is, but cannot be watched.
     parse: Callable[[SplitResult, Settings], Target | None]
+    # For a URL that no forge accepted: the cause and the remedy if it is shaped like one of this forge's, else None.
+    why_refused: Callable[[SplitResult], str | None]
+    # "host/project" for a git remote's host and path, if the forge spells those differently from its web addresses.
+    remote_name: Callable[[str, str], str | None] = lambda _host, _path: None
+
     connect: Callable[[Access], Adapter]
+    # Its credential is the operator's, and serves only dashboard conversations. Chat channels read anonymously.
+    dashboard_only: bool = False
+
     # Whether a webhook's headers (names in lower case) and raw body are signed with the secret. The float is the time.
     verify: Callable[[Mapping[str, str], bytes, str, float], bool]
     # What a verified webhook's body is about. Raises msgspec.DecodeError if it is not what this forge sends.
     cues: Callable[[bytes], list[Cue]]
-    login_help: str  # the step that gives us a login, as one sentence
+
+    def hosts(self, settings: Settings) -> list[str]:
+        return [host for host in (self.public_host, *self.own_hosts(settings)) if host]

@@ -3,24 +3,21 @@
 import html
 import re
 import threading
+from collections.abc import Iterator
 from importlib import import_module
 from urllib.parse import SplitResult, urlsplit
 
 from kiro.clock import Clock
 from kiro.errors import Invalid
-from kiro.forges.base import Access, Adapter, Forge, ForgeError
+from kiro.forges.base import USE_A_LOOP, Access, Adapter, Forge, ForgeError
 from kiro.redact import Secrets
 from kiro.rules.specs import Target
-from kiro.rules.text import one_line, printable
+from kiro.rules.text import printable
 from kiro.settings import Settings
 
 NAMES = ("github", "gitlab", "azure", "bitbucket")
 
-# These forges' credentials are the operator's, and serve only conversations that the operator holds in the dashboard.
-_DASHBOARD_ONLY = ("azure", "bitbucket")
-
 _MARKUP = re.compile(r"\[[^\]]*\]\((?P<markdown>[^)]+)\)|<(?P<slack>[^|>]+)(?:\|[^>]*)?>")
-_USE_A_LOOP = "For anything else, use a goal loop."
 
 
 def forge(name: str) -> Forge:
@@ -28,19 +25,33 @@ def forge(name: str) -> Forge:
     return found
 
 
+def all_forges() -> Iterator[Forge]:
+    return map(forge, NAMES)
+
+
 def parse_target(text: str, settings: Settings) -> Target:
     """The pull request at an address as people paste it. Makes no request."""
     url = _clean(text)
-    for name in NAMES:
-        if target := forge(name).parse(url, settings):
+    for each in all_forges():
+        on_www = url.netloc == f"www.{each.public_host}"
+        if target := each.parse(url._replace(netloc=each.public_host) if on_www else url, settings):
             return target
-    raise Invalid.field("target", _why_not(url))
+    raise Invalid.field("target", _why_refused(url))
+
+
+def label_of(target: Target) -> str:
+    """The short name that its forge gives a pull request, such as "owner/repo#7"."""
+    return f"{target.project}{forge(target.forge).number_sign}{target.number}"
 
 
 def lane_of(target: Target, channel: str) -> str:
-    """The host and credential that read `target` for a conversation in `channel`. Lanes share nothing."""
-    anonymous = target.forge in _DASHBOARD_ONLY and channel != "dashboard"
-    return f"{target.forge} {target.host} {'anonymous' if anonymous else 'owner'}"
+    """Names the host and credential that read `target` for a conversation in `channel`. The name is stored."""
+    anonymous = forge(target.forge).dashboard_only and channel != "dashboard"
+    return lane_name(target.forge, target.host, anonymous)
+
+
+def lane_name(forge_name: str, host: str, anonymous: bool = False) -> str:
+    return f"{forge_name} {host} {'anonymous' if anonymous else 'owner'}"
 
 
 class Forges:
@@ -56,20 +67,12 @@ class Forges:
         with self._lock:
             if lane not in self._adapters:
                 name, host, scope = lane.split()
-                if host not in self.hosts(name):
-                    raise ForgeError("permission", f"{host} is no longer in dashboard.{name}_hosts. Add it again.")
+                kind = forge(name)
+                if host not in kind.hosts(self._settings):
+                    raise ForgeError("permission", f"{host} is no longer in {kind.hosts_setting}. Add it again.")
                 access = Access(host, scope == "anonymous", self._settings, self._clock, self._secrets)
-                self._adapters[lane] = forge(name).connect(access)
+                self._adapters[lane] = kind.connect(access)
             return self._adapters[lane]
-
-    def hosts(self, name: str) -> list[str]:
-        allowed = self._settings.dashboard
-        return {
-            "github": ["github.com", *allowed.github_hosts],
-            "gitlab": ["gitlab.com", *allowed.gitlab_hosts],
-            "azure": ["dev.azure.com"],
-            "bitbucket": ["bitbucket.org"],
-        }[name]
 
     def reread_login(self, lane: str) -> None:
         """Have the lane's next request look for the login again, as after the person has signed in."""
@@ -96,23 +99,14 @@ def _clean(text: str) -> SplitResult:
         raise Invalid.field(
             "target",
             f"That is not a pull request's address. Give its full URL, such as "
-            f"https://github.com/OWNER/REPO/pull/123. {_USE_A_LOOP}",
+            f"https://github.com/OWNER/REPO/pull/123. {USE_A_LOOP}",
         )
-    if host.removeprefix("www.") in ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com"):
-        host = host.removeprefix("www.")
     return url._replace(scheme="https", netloc=host if port in (None, 443) else f"{host}:{port}")
 
 
-def _why_not(url: SplitResult) -> str:
-    host, path = one_line(url.netloc, 100), url.path.lower()
-    for mark, name, title in (("/merge_requests/", "gitlab", "GitLab"), ("/pull/", "github", "GitHub Enterprise")):
-        if mark in path:
-            return (
-                f"{host} is not an allowed host. If it is your {title}, add "
-                f'{name}_hosts = ["{host}"] under [dashboard] in config.toml and restart. {_USE_A_LOOP}'
-            )
-    if "/_git/" in path:
-        return "Azure DevOps Server is not supported, only Azure DevOps Services. Use a goal loop."
-    if "/pull-requests/" in path:
-        return "Bitbucket Data Center is not supported, only Bitbucket Cloud. Use a goal loop."
-    return f"That is not a pull request on GitHub, GitLab, Azure DevOps or Bitbucket. {_USE_A_LOOP}"
+def _why_refused(url: SplitResult) -> str:
+    for each in all_forges():
+        if reason := each.why_refused(url):
+            return reason
+    *others, last = (each.title for each in all_forges())
+    return f"That is not a pull request on {', '.join(others)} or {last}. {USE_A_LOOP}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kiro.conversations.folders import remote_name
+from kiro.forges.remotes import remote_name
 from tests.harness import Chat
 
 
@@ -90,6 +90,7 @@ def test_a_folder_that_is_not_there_is_refused(app, folder):
     [
         ("https://user:secret@github.com/Acme/Widgets.git/", "github.com/acme/widgets"),
         ("ssh://git@ssh.github.com:443/acme/widgets.git", "github.com/acme/widgets"),
+        ("https://git.example.com:8443/acme/widgets", "git.example.com:8443/acme/widgets"),
         ("git@gitlab.com:group/sub/project.git", "gitlab.com/group/sub/project"),
         ("https://org@dev.azure.com/org/My%20Project/_git/repo", "dev.azure.com/org/my project/repo"),
         ("git@ssh.dev.azure.com:v3/org/project/repo", "dev.azure.com/org/project/repo"),

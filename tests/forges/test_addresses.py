@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kiro.errors import Invalid
-from kiro.forges.registry import parse_target
+from kiro.forges.registry import label_of, parse_target
 from kiro.settings import Settings
 
 HOSTS = {"github_hosts": ["ghe.example.com"], "gitlab_hosts": ["git.example.com:8443"]}
@@ -68,6 +68,11 @@ def test_every_decoration_gives_the_same_target(parse, case):
     forge, plain, text = case
     target = parse(text)
     assert (target, target.forge, target.url) == (parse(plain), forge, plain)
+
+
+def test_a_label_is_written_as_its_forge_writes_it(parse):
+    assert label_of(parse("github.com/a/b/pull/7")) == "a/b#7"
+    assert label_of(parse("gitlab.com/a/b/-/merge_requests/7")) == "a/b!7"
 
 
 FRAGMENTS = [*"/%@:[]<>|()?#.\\ \n\0\ud800İ²℀", "..", "%2F", "%00", "%ff", "://", "9" * 5000, "/-/", "/_git/", "/pull/"]

@@ -13,9 +13,12 @@ def _connect(access: Access) -> Adapter:
 FORGE = Forge(
     name="azure",
     title="Azure DevOps",
+    public_host=urls.HOST,
     parse=urls.parse,
+    why_refused=urls.why_refused,
+    remote_name=urls.remote_name,
     connect=_connect,
+    dashboard_only=True,
     verify=webhooks.verify,
     cues=webhooks.cues,
-    login_help="Run `az login`, or set azure.token to a personal access token with Code (Read) and Build (Read).",
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from kiro.forges.azure import diff, reading, urls
-from kiro.forges.azure.client import AzureClient, api
+from kiro.forges.azure.client import AzureClient, api, personal_token
 from kiro.forges.azure.policies import Head, Policies, rejected_builds
 from kiro.forges.azure.replies import (
     Build,
@@ -20,6 +20,7 @@ from kiro.forges.azure.replies import (
 )
 from kiro.forges.base import Access, Adapter, Discussion, ForgeError
 from kiro.forges.http import MAX_PAGES
+from kiro.forges.logins import ask_tool
 from kiro.forges.partial import Unseen, Viewer
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Target
@@ -30,7 +31,7 @@ _UNITS_A_PROBE = 0.2  # an estimate: Microsoft does not say what a request costs
 
 
 @dataclass
-class _Memory:
+class _Cached:
     """What a probe of one pull request need not ask again."""
 
     head: tuple[object, Head] | None = None  # with the signs that any push changes
@@ -41,9 +42,14 @@ class AzureAdapter(Adapter):
     client: AzureClient
 
     def __init__(self, access: Access) -> None:
-        self.client = AzureClient(access)
-        self._memory: Callable[[Target], _Memory] = lru_cache(4000)(lambda _: _Memory())
+        self.client, self._access = AzureClient(access), access
+        self._cached: Callable[[Target], _Cached] = lru_cache(4000)(lambda _: _Cached())
         self._viewers: dict[str, Viewer] = {}  # a person has another id in each organisation
+
+    def has_login(self) -> bool:
+        if personal_token(self._access):
+            return super().has_login()
+        return ask_tool(["az", "account", "show"]) is not None  # asking az for a token would use the network
 
     def cost(self, targets: int) -> float:
         return _UNITS_A_PROBE * targets
@@ -58,17 +64,17 @@ class AzureAdapter(Adapter):
         statuses = unseen.shown("statuses", lambda: self._statuses(target)) or []
         talks = unseen.shown("threads", lambda: self._talks(target)) or []
 
-        # The list of pushes is the firm word on the head, but a fifth request: read it on any sign of a push.
-        memory, push = self._memory(target), reading.last_push(talks)
+        # Only the list of pushes gives the head reliably. It costs a fifth request, so is read on any sign of a push.
+        cached, push = self._cached(target), reading.last_push(talks)
         built = {each.context.last_merge_source_commit_id for each in evaluations if each.context}
         posted = {status.iteration_id for status in statuses}
         signs = (pull.tried_head, pull.merge_status, pull.target_ref_name, push, built, posted)
-        if memory.head and memory.head[0] == signs and not unseen.sentences:
-            head = memory.head[1]
+        if cached.head and cached.head[0] == signs and not unseen.sentences:
+            head = cached.head[1]
         else:
             iterations = unseen.shown("pushes", lambda: self._iterations(target)) if pull.supports_iterations else []
             head = reading.head_of(pull, iterations or [], push[1])
-            memory.head = (signs, head) if head.iteration and head.commit == pull.tried_head else None
+            cached.head = (signs, head) if head.iteration and head.commit == pull.tried_head else None
 
         policies = Policies(target, pull, head, self._cancelled(target, evaluations))
         policies.read(evaluations, statuses)
@@ -143,8 +149,8 @@ class AzureAdapter(Adapter):
 
     def _cancelled(self, target: Target, evaluations: Sequence[Evaluation]) -> set[int]:
         """An evaluation calls both a failed build and a cancelled one `rejected`."""
-        memory, rejected = self._memory(target), rejected_builds(evaluations)
-        results = memory.results = {each: result for each, result in memory.results.items() if each in rejected}
+        cached, rejected = self._cached(target), rejected_builds(evaluations)
+        results = cached.results = {each: result for each, result in cached.results.items() if each in rejected}
         for build_id in rejected:
             if build_id not in results:
                 build = self.client.unless_refused(partial(self._build, target, build_id))

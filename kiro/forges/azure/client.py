@@ -16,6 +16,7 @@ from kiro.forges.logins import Login, ask_tool, basic
 
 _RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"  # Azure DevOps' id in Microsoft Entra
 _AZ = ("az", "account", "get-access-token", "--resource", _RESOURCE, "--query", "accessToken", "--output", "tsv")
+_LOGIN_HELP = "Run `az login`, or set azure.token to a personal access token with Code (Read) and Build (Read)."
 _SIGN_IN = re.compile(r"/_signin|/_signedin|//login\.(microsoftonline|live)\.com/", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -25,9 +26,13 @@ def api(path: str, params: Mapping[str, str | int] = {}, version: str = "7.1") -
     return f"{path}?{urlencode({**params, 'api-version': version}, safe='$')}"
 
 
-def _authorization(access: Access) -> str | None:
+def personal_token(access: Access) -> str:
     setting = access.settings.azure.token
-    if token := (setting.get_secret_value() if setting else os.environ.get("AZURE_DEVOPS_EXT_PAT", "")).strip():
+    return (setting.get_secret_value() if setting else os.environ.get("AZURE_DEVOPS_EXT_PAT", "")).strip()
+
+
+def _authorization(access: Access) -> str | None:
+    if token := personal_token(access):
         access.secrets.add(token)
         return basic("", token)
     bearer = ask_tool(_AZ)  # it lasts about an hour; the refusal that follows has us ask again
@@ -39,7 +44,7 @@ class AzureClient(Client):
     refusals = (*Client.refusals, "authentication")  # a missing scope is a 401
 
     def __init__(self, access: Access) -> None:
-        login = Login(access, lambda: _authorization(access), FORGE.login_help)
+        login = Login(access, lambda: _authorization(access), _LOGIN_HELP)
         headers = {"X-TFS-FedAuthRedirect": "Suppress", "X-VSS-ForceMsaPassThrough": "true"}
         super().__init__(FORGE.title, access.settings.azure.api_url, access, login, headers)
         self._asked_to_wait_until = 0.0

@@ -43,6 +43,24 @@ def parse(url: SplitResult, settings: Settings) -> Target | None:
     return Target("azure", HOST, f"{org}/{project}/{repo}", number, address)
 
 
+def why_refused(url: SplitResult) -> str | None:
+    if "/_git/" not in url.path.lower():
+        return None
+    return "Azure DevOps Server is not supported, only Azure DevOps Services. Use a goal loop."
+
+
+def remote_name(host: str, path: str) -> str | None:
+    """Its remotes have `_git` over https and `v3` over SSH, and the older hosts hold the organisation's name."""
+    if not host.endswith((HOST, ".visualstudio.com")):
+        return None
+    if "ssh." not in host and host.endswith(".visualstudio.com"):
+        path = f"{host.partition('.')[0]}/{path.removeprefix('defaultcollection/')}"
+    names = [name for name in path.removeprefix("v3/").split("/") if name != "_git"]
+    if len(names) == 2:  # the project is left out when the repository has its name
+        names.append(names[-1])
+    return "/".join([HOST, *names])
+
+
 def project_path(target: Target) -> str:
     """`/org/project`, as it goes in a URL."""
     return "/" + quote(target.project.rpartition("/")[0])
@@ -61,7 +79,7 @@ def thread_url(target: Target, thread_id: int) -> str:
 
 
 def _decoded(name: str) -> str:
-    """Names have no case. Beyond ASCII it is kept, since Azure DevOps' rules for it need not be Python's."""
+    """Azure DevOps ignores case. Only ASCII is lowered, since its rules for other letters may not be Python's."""
     return unquote_to_bytes(name).lower().decode(errors="replace")
 
 

@@ -13,12 +13,11 @@ def _connect(access: Access) -> Adapter:
 FORGE = Forge(
     name="bitbucket",
     title="Bitbucket",
+    public_host=urls.HOST,
     parse=urls.parse,
+    why_refused=urls.why_refused,
     connect=_connect,
+    dashboard_only=True,
     verify=webhooks.verify,
     cues=webhooks.cues,
-    login_help=(
-        "Set bitbucket.email and bitbucket.token to your Atlassian address and an API token that can read "
-        "repositories, pull requests and pipelines (or bitbucket.token alone to an access token), and restart."
-    ),
 )

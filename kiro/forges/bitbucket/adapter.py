@@ -24,7 +24,7 @@ from kiro.forges.bitbucket.replies import (
     Task,
 )
 from kiro.forges.bitbucket.urls import revision
-from kiro.forges.memory import Memory
+from kiro.forges.cache import Cache
 from kiro.forges.partial import Unseen, Viewer
 from kiro.rules.snapshot import ChangeRequest, Check, Snapshot
 from kiro.rules.specs import Target
@@ -43,9 +43,9 @@ class BitbucketAdapter(Adapter):
     def __init__(self, access: Access) -> None:
         self.client = BitbucketClient(access)
         self._viewer = Viewer(self.client, lambda: self.client.get("/user", Account).uuid)
-        self._has_merge_checks = Memory[bool](access.clock, _ASK_AGAIN_SECS)  # by repository
-        self._comparisons = Memory[Mergeable](access.clock, _ASK_AGAIN_SECS)
-        self._open_tasks = Memory[list[Task]](access.clock, _TASKS_SECS)
+        self._has_merge_checks = Cache[bool](access.clock, _ASK_AGAIN_SECS)  # by repository
+        self._comparisons = Cache[Mergeable](access.clock, _ASK_AGAIN_SECS)
+        self._open_tasks = Cache[list[Task]](access.clock, _TASKS_SECS)
 
     @property
     def quota(self) -> Quota:
@@ -147,7 +147,7 @@ class BitbucketAdapter(Adapter):
     def _merging(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging:
         # With the rules out of sight, only the approval of everyone asked is taken as enough.
         blind = Merging(approval_missing=not reviews.approved_by_all(pull))
-        if (had := self._has_merge_checks.recall(target.project)) is False:
+        if (had := self._has_merge_checks.get(target.project)) is False:
             return blind
         try:
             found = self.client.unless_refused(
@@ -160,7 +160,7 @@ class BitbucketAdapter(Adapter):
             return blind
         if found is None and had:  # there are rules, so we may not judge as if there might be none
             unseen.add("the merge checks")
-        self._has_merge_checks.keep(target.project, bool(had) or found is not None)
+        self._has_merge_checks.put(target.project, bool(had) or found is not None)
         if found is None:
             return blind
         merging = Merging()
@@ -177,7 +177,7 @@ class BitbucketAdapter(Adapter):
             page = self.client.get(url, Listing[Present])
             return "conflict" if page.values else "unknown" if page.next else "yes"
 
-        return self._comparisons.remember(target.url, compare, url, lambda found: pinned and found != "unknown")
+        return self._comparisons.get_or_load(target.url, compare, url, lambda found: pinned and found != "unknown")
 
     def _notes(self, target: Target, pull: PullRequest) -> list[Note]:
         return [] if pull.comment_count == 0 else self.client.every(f"{_path(target)}/comments", Listing[Note])
@@ -188,7 +188,7 @@ class BitbucketAdapter(Adapter):
     def _known_tasks(self, target: Target, pull: PullRequest) -> list[Task]:
         """Only a list with an open task is reused, so an old one can delay a wake but never reads as ready."""
         version = pull.task_count, pull.updated_on, pull.comment_count, pull.source.commit
-        return self._open_tasks.remember(
+        return self._open_tasks.get_or_load(
             target.url,
             lambda: self._tasks(target, pull),
             version,

@@ -14,6 +14,10 @@ from kiro.forges.logins import Login, basic
 
 _ANONYMOUS_LIMIT = 60
 _TOKEN_LIMIT = 1000
+_LOGIN_HELP = (
+    "Set bitbucket.email and bitbucket.token to your Atlassian address and an API token that can read "
+    "repositories, pull requests and pipelines (or bitbucket.token alone to an access token), and restart."
+)
 
 T = TypeVar("T")
 
@@ -30,7 +34,7 @@ class BitbucketClient(Client):
     refusals = (*Client.refusals, "authentication")  # a missing scope can be a 401
 
     def __init__(self, access: Access) -> None:
-        login = Login(access, lambda: _authorization(access), FORGE.login_help)
+        login = Login(access, lambda: _authorization(access), _LOGIN_HELP)
         super().__init__(FORGE.title, access.settings.bitbucket.api_url, access, login)
         self._limit = _TOKEN_LIMIT if _authorization(access) and not access.anonymous else _ANONYMOUS_LIMIT
         self._sent: deque[float] = deque()

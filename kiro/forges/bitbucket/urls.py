@@ -31,6 +31,12 @@ def parse(url: SplitResult, settings: Settings) -> Target | None:
     return Target("bitbucket", HOST, project, number, f"https://{HOST}/{project}/pull-requests/{number}")
 
 
+def why_refused(url: SplitResult) -> str | None:
+    if "/pull-requests/" not in url.path.lower():
+        return None
+    return "Bitbucket Data Center is not supported, only Bitbucket Cloud. Use a goal loop."
+
+
 def revision(commit: str) -> str:
     """A pull request gives 12 characters of a hash, and other replies all 40."""
     return commit[:12].lower()

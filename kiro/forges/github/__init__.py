@@ -1,9 +1,7 @@
 """GitHub, GitHub Enterprise Server and Enterprise Cloud with data residency."""
 
 from kiro.forges.base import Access, Adapter, Forge
-from kiro.forges.github.login import login_help
-from kiro.forges.github.urls import PUBLIC_HOST, parse
-from kiro.forges.github.webhooks import cues, verify
+from kiro.forges.github import urls, webhooks
 
 
 def _connect(access: Access) -> Adapter:
@@ -12,4 +10,15 @@ def _connect(access: Access) -> Adapter:
     return GitHub(access)
 
 
-FORGE = Forge("github", "GitHub", parse, _connect, verify, cues, login_help(PUBLIC_HOST))
+FORGE = Forge(
+    name="github",
+    title="GitHub",
+    public_host=urls.PUBLIC_HOST,
+    own_hosts=lambda settings: settings.dashboard.github_hosts,
+    hosts_setting="dashboard.github_hosts",
+    parse=urls.parse,
+    why_refused=urls.why_refused,
+    connect=_connect,
+    verify=webhooks.verify,
+    cues=webhooks.cues,
+)

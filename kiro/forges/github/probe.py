@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from kiro.clock import Clock
 from kiro.forges.base import ForgeError
+from kiro.forges.cache import Cache
 from kiro.forges.github.graph import Graph, HeadMoved, Part
 from kiro.forges.github.rest import Rest
 from kiro.forges.github.shapes import Commit, Problem, Pull, ReviewThread, present, whole
 from kiro.forges.github.translate import Reading, Runs, open_threads, sent_comments, snapshot
-from kiro.forges.memory import Memory
 from kiro.rules.snapshot import Snapshot, Thread
 from kiro.rules.specs import Target
 
@@ -35,8 +35,8 @@ class _Draft(Struct, frozen=True):
 class Prober:
     def __init__(self, graph: Graph, rest: Rest, clock: Clock) -> None:
         self._graph, self._rest = graph, rest
-        self._drafts = Memory[_Draft](clock, float("inf"))
-        self._threads = Memory[tuple[Thread, ...]](clock, COMMENTS_SECS)
+        self._drafts = Cache[_Draft](clock, float("inf"))
+        self._threads = Cache[tuple[Thread, ...]](clock, COMMENTS_SECS)
 
     def results(self, targets: Sequence[Target], parts: Sequence[Part]) -> list[Result]:
         results: list[Result] = []
@@ -47,7 +47,7 @@ class Prober:
             except ForgeError as error:
                 results.append(error)
                 continue
-            threads = self._threads.recall(target.url, draft.activity) if draft.thread_ids else ()
+            threads = self._threads.get(target.url, draft.activity) if draft.thread_ids else ()
             if threads is None:
                 unread[index] = draft
             results.append(replace(draft.snapshot, threads=threads) if threads else draft.snapshot)
@@ -66,12 +66,12 @@ class Prober:
         # Unsent comments may be counted already, so sending them cannot be relied on to show as activity.
         counted = draft.activity and draft.comments >= sum(len(present(thread.comments)) for thread in found)
         if counted and all(whole(t.comments) and sent_comments(t) == present(t.comments) for t in found):
-            self._threads.keep(target.url, threads, draft.activity)
+            self._threads.put(target.url, threads, draft.activity)
         return replace(draft.snapshot, threads=threads)
 
     def _draft(self, target: Target, part: Part) -> _Draft:
         digest = hashlib.sha256(part.raw).digest()
-        if not part.problems and (known := self._drafts.recall(target.url, digest)):
+        if not part.problems and (known := self._drafts.get(target.url, digest)):
             return known
         pull, private = self._graph.pull(part)
         reading = Reading(pull, private)
@@ -88,7 +88,7 @@ class Prober:
         activity = None if pull.total_comments_count is None else (ids, pull.total_comments_count, pull.updated_at)
         draft = _Draft(snapshot(reading), private, ids, activity, pull.total_comments_count or 0)
         if not paged and not part.problems:  # these bytes alone decided it
-            self._drafts.keep(target.url, draft, digest)
+            self._drafts.put(target.url, draft, digest)
         return draft
 
     def _complete(self, target: Target, reading: Reading, problems: list[Problem]) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from kiro.forges.base import Discussion, ForgeError
+from kiro.forges.cache import Cache
 from kiro.forges.github import rest_shapes as rest
 from kiro.forges.github.checks import ACTIONS_JOB
 from kiro.forges.github.client import GitHubClient
 from kiro.forges.github.shapes import Connection, Context, Protection, Ref, Remark, Rule
 from kiro.forges.github.translate import Reading, Runs, snapshot
-from kiro.forges.memory import Memory
 from kiro.forges.partial import Unseen
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Target
@@ -25,7 +25,7 @@ _FULL_PAGE = {"per_page": 100}
 class Rest:
     def __init__(self, client: GitHubClient) -> None:
         self._client = client
-        self._rules = Memory[Ref](client.clock, _RULES_SECS)
+        self._rules = Cache[Ref](client.clock, _RULES_SECS)
 
     def read_anonymously(self, target: Target) -> Snapshot:
         found = self._client.get(f"{_repo(target)}/pulls/{target.number}", rest.Pull)
@@ -140,7 +140,7 @@ class Rest:
         return list({r.login: r for r in reviews if r.state not in ("COMMENTED", "PENDING")}.values())
 
     def _base_rules(self, target: Target, base: str) -> Ref:
-        if known := self._rules.recall((target.project, base)):
+        if known := self._rules.get((target.project, base)):
             return known
         branch = quote(base, safe="")
         protection = self._client.get(f"{_repo(target)}/branches/{branch}", rest.Branch).protection
@@ -148,7 +148,7 @@ class Rest:
         pages = self._client.pages(f"{_repo(target)}/rules/branches/{branch}", rest.Rules, _FULL_PAGE)
         rules: list[Rule | None] = [rule.as_rule() for page in pages for rule in page]
         ref = Ref(Protection([*classic.contexts] if classic else None), Connection(rules))
-        self._rules.keep((target.project, base), ref)
+        self._rules.put((target.project, base), ref)
         return ref
 
 

@@ -4,7 +4,9 @@ import re
 from urllib.parse import SplitResult
 
 from kiro.errors import Invalid
+from kiro.forges.base import USE_A_LOOP
 from kiro.rules.specs import Target
+from kiro.rules.text import one_line
 from kiro.settings import Settings
 
 PUBLIC_HOST = "github.com"
@@ -28,6 +30,16 @@ def parse(url: SplitResult, settings: Settings) -> Target | None:
         )
     project, number = f"{found[1]}/{found[2]}", int(found[3])
     return Target("github", host, project, number, f"https://{host}/{project}/pull/{number}")
+
+
+def why_refused(url: SplitResult) -> str | None:
+    if not re.search("/pull/[0-9]", url.path.lower()):
+        return None
+    host = one_line(url.netloc, 100)
+    return (
+        f"{host} is not an allowed host. If it is your GitHub Enterprise, add "
+        f'github_hosts = ["{host}"] under [dashboard] in config.toml and restart. {USE_A_LOOP}'
+    )
 
 
 def api_urls(host: str, settings: Settings) -> tuple[str, str]:

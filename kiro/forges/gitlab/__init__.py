@@ -13,9 +13,13 @@ def _connect(access: Access) -> Adapter:
 FORGE = Forge(
     name="gitlab",
     title="GitLab",
+    number_sign="!",
+    public_host=urls.PUBLIC_HOST,
+    own_hosts=lambda settings: settings.dashboard.gitlab_hosts,
+    hosts_setting="dashboard.gitlab_hosts",
     parse=urls.parse,
+    why_refused=urls.why_refused,
     connect=_connect,
     verify=webhooks.verify,
     cues=webhooks.cues,
-    login_help="Run `glab auth login`, or set GITLAB_TOKEN to a token with the read_api scope.",
 )

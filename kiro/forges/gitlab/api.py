@@ -1,4 +1,4 @@
-"""GitLab's REST conventions: paging, quota, refusals, and answers that are worth remembering."""
+"""GitLab's REST conventions: paging, quota, refusals, and answers that are worth caching."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -7,14 +7,14 @@ from urllib.parse import quote
 import requests
 
 from kiro.forges.base import Access, ForgeError
+from kiro.forges.cache import Cache
 from kiro.forges.gitlab.login import GlabLogin
 from kiro.forges.gitlab.replies import Project
 from kiro.forges.gitlab.urls import PUBLIC_HOST
 from kiro.forges.http import MAX_PAGES, Client
-from kiro.forges.memory import Memory
 from kiro.rules.specs import Target
 
-_REMEMBER_SECS = 3600
+_CACHE_SECS = 3600
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Api(Client):
     def __init__(self, access: Access) -> None:
         url = access.settings.gitlab.api_url if access.host == PUBLIC_HOST else f"https://{access.host}/api/v4"
         super().__init__("GitLab", url, access, GlabLogin(access))
-        self._memory = Memory[Any](access.clock, _REMEMBER_SECS)
+        self._answers = Cache[Any](access.clock, _CACHE_SECS)
 
     @property
     def signed_in(self) -> bool:
@@ -40,14 +40,14 @@ class Api(Client):
                 return
         raise ForgeError("transient", f"GitLab sent a list of more than {MAX_PAGES} pages.")
 
-    def remember(self, key: Hashable, find: Callable[[], T], keep: Callable[[T], bool] = lambda _: True) -> T:
+    def cached(self, key: Hashable, find: Callable[[], T], keep: Callable[[T], bool] = lambda _: True) -> T:
         """What `find` gives, asked at most once an hour under one login if `keep` accepts it."""
-        value: T = self._memory.remember(key, find, self.login.header(), keep)
+        value: T = self._answers.get_or_load(key, find, self.login.header(), keep)
         return value
 
     def lookup(self, path: str, shape: type[T]) -> T | None:
         """Something that seldom changes, or None if this login is refused it."""
-        return self.remember(path, lambda: self.unless_refused(lambda: self.get(path, shape)))
+        return self.cached(path, lambda: self.unless_refused(lambda: self.get(path, shape)))
 
     def project(self, target: Target) -> Project:
         return self.lookup(project_path(target), Project) or Project()

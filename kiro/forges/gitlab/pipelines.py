@@ -44,11 +44,11 @@ class Pipelines:
             return pipeline.sha == head
         path = self._commit(pipeline)
         # A refusal is not remembered: the commit is new, and a replica may not have it yet.
-        commit = self._api.remember(path, lambda: self._api.unless_refused(lambda: self._api.get(path, Commit)), bool)
+        commit = self._api.cached(path, lambda: self._api.unless_refused(lambda: self._api.get(path, Commit)), bool)
         if commit and commit.parent_ids[-1:] == [head]:
             return True
         if str(pipeline.ref).endswith("/train"):
-            return self._api.remember((pipeline.id, head), lambda: self._began_after(pipeline, head))
+            return self._api.cached((pipeline.id, head), lambda: self._began_after(pipeline, head))
         return False if commit else None
 
     def checks(self, pipeline: Pipeline, required: bool) -> list[Check] | None:
@@ -61,7 +61,7 @@ class Pipelines:
         if pipeline.source == "external" or not _explains(checks, whole):
             statuses = self._statuses(pipeline)
         elif pipeline.status == "failed":  # the job that explains it may be an ignored one, beside a failed status
-            statuses = self._api.remember(
+            statuses = self._api.cached(
                 ("statuses", pipeline.id, pipeline.updated_at), lambda: self._statuses(pipeline)
             )
         # The list repeats the pipeline's own jobs: its triggers, and those that will never start, too.
@@ -116,7 +116,7 @@ class Pipelines:
     def _jobs(self, pipeline: Pipeline) -> list[Job]:
         """A finished pipeline's jobs change only by a retry, which moves its status and `updated_at`."""
         finished = pipeline.status in _FINISHED and bool(pipeline.updated_at)
-        return self._api.remember(
+        return self._api.cached(
             ("jobs", pipeline.id, pipeline.status, pipeline.updated_at),
             lambda: self._list(pipeline, "jobs"),
             lambda jobs: finished and all(job.status in (*_FINISHED, "manual") for job in jobs),
@@ -124,7 +124,7 @@ class Pipelines:
 
     def _triggers(self, pipeline: Pipeline) -> list[Job]:
         """A pipeline that has started without trigger jobs never gains one."""
-        return self._api.remember(
+        return self._api.cached(
             ("triggers", pipeline.id),
             lambda: self._list(pipeline, "bridges"),
             lambda triggers: not triggers and pipeline.status != "created",

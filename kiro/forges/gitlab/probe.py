@@ -189,7 +189,7 @@ class _Probe:
             return self.status in _UNAPPROVED
         path = f"{merge_request_path(self.target)}/approvals"
         # While GitLab names another unmet rule it cannot be ready, so an old answer cannot change the status.
-        approvals = self.api.remember(
+        approvals = self.api.cached(
             (path, self.status, self.request.sha, self.request.updated_at),
             lambda: self.api.unless_refused(lambda: self.api.get(path, Approvals)),
             lambda found: bool(found and self.status),

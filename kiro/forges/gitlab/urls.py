@@ -4,7 +4,9 @@ import re
 from urllib.parse import SplitResult, unquote
 
 from kiro.errors import Invalid
+from kiro.forges.base import USE_A_LOOP
 from kiro.rules.specs import Target
+from kiro.rules.text import one_line
 from kiro.settings import Settings
 
 PUBLIC_HOST = "gitlab.com"
@@ -36,6 +38,16 @@ def parse(url: SplitResult, settings: Settings) -> Target | None:
     if not 0 < len(digits) < 10:
         raise Invalid.field("target", "That is not a merge request's number. Copy the address from the merge request.")
     return Target("gitlab", host, project, int(digits), f"https://{host}/{project}/-/merge_requests/{digits}")
+
+
+def why_refused(url: SplitResult) -> str | None:
+    if "/merge_requests/" not in url.path.lower():
+        return None
+    host = one_line(url.netloc, 100)
+    return (
+        f"{host} is not an allowed host. If it is your GitLab, add "
+        f'gitlab_hosts = ["{host}"] under [dashboard] in config.toml and restart. {USE_A_LOOP}'
+    )
 
 
 def _is_name(name: str) -> bool:
