@@ -255,6 +255,7 @@ def _routes(story):
             f"actions/runs/{suite['databaseId']}/jobs": ("jobs", [_job(r) for r in runs if r["checkSuite"] is suite])
             for suite in workflows
         },
+        f"compare/{pull.base}...{pull.head}": {"behind_by": story.extras.behind_by},
         f"branches/{pull.base}": {"protection": {"required_status_checks": {"contexts": story.classic}}},
         f"rules/branches/{pull.base}": (None, rules),
     }

@@ -22,6 +22,7 @@ class Extras:
     ruleset: list = field(default_factory=list)  # (name, app id or None) that a ruleset requires
     timeline: list = field(default_factory=list)  # from `removal`, or PUSHED
     unsent: set = field(default_factory=set)  # ids of notes in a review that is not submitted
+    behind_by: int = 1  # how many of the base's commits the head lacks
     outsiders: set = field(default_factory=set)  # reviewers with no tie to the repository
     fields: dict = field(default_factory=dict)  # GraphQL fields of the pull request, replaced outright
 
@@ -97,7 +98,7 @@ class Story:
             return None
         if not all(vote.approves for vote in self.pull.votes.values()):
             return "CHANGES_REQUESTED"
-        return "APPROVED" if self.pull.approved else "REVIEW_REQUIRED"
+        return "APPROVED" if self.pull.votes.keys() - self.extras.outsiders else "REVIEW_REQUIRED"
 
     def reviews(self):
         return [

@@ -129,6 +129,30 @@ def test_merge_states(github, anyone, fields, expected):
     assert [reason.code for reason in anyone.verdict(pull).reasons] == [expected]
 
 
+def test_a_conflict_is_not_believed_while_the_head_contains_its_base(github, anyone):
+    pull = github.pull(conflict=True)
+    assert anyone.judge(pull) == "actionable conflict"
+    github.extras(pull.push()).behind_by = 0
+    assert anyone.judge(pull) == "pending mergeability"
+    github.extras(pull).behind_by = 1
+    assert anyone.judge(pull) == "actionable conflict"
+
+
+@pytest.mark.parametrize("forbidden", [None, "compare"])
+def test_a_standing_conflict_is_compared_once_and_believed_if_that_is_refused(github, reader, forbidden):
+    pull, github.forbidden = github.pull(conflict=True), forbidden
+    assert [reader.requests_for(pull), reader.requests_for(pull)] == [2, 1]
+    assert reader.judge(pull) == "actionable conflict"
+
+
+def test_an_approval_from_someone_who_cannot_push_does_not_count(github, anyone):
+    pull = github.pull(needs_approval=True)
+    github.extras(pull).fields["reviewDecision"] = None  # as under a ruleset
+    github.extras(pull).outsiders.add("stranger")
+    pull.approve("stranger")
+    assert (anyone.judge(pull), anyone.judge(pull, "merge_ready")) == ("ready", "waiting approval")
+
+
 def test_a_missing_approval_holds_back_only_merge_ready(github, anyone):
     pull = github.pull(needs_approval=True).check("lint", "passed")
     github.extras(pull).fields["reviewDecision"] = None  # as under a ruleset

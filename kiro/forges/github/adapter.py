@@ -6,6 +6,7 @@ from kiro.forges.base import Access, Adapter, Discussion, ForgeError
 from kiro.forges.github import queries
 from kiro.forges.github.checks import current_checks
 from kiro.forges.github.client import GitHubClient
+from kiro.forges.github.conflicts import Conflicts
 from kiro.forges.github.graph import Graph, HeadMoved
 from kiro.forges.github.login import login_for
 from kiro.forges.github.probe import Prober, Result
@@ -34,6 +35,7 @@ class GitHub(Adapter):
         self.client = self._rest_client if access.anonymous else self._graph_client
         self._graph, self._rest = Graph(self._graph_client), Rest(self._rest_client)
         self._prober = Prober(self._graph, self._rest, access.clock)
+        self._conflicts = Conflicts(self._rest, access.clock)
         self._batch_size = _FIRST_BATCH
 
     @property
@@ -59,7 +61,7 @@ class GitHub(Adapter):
 
     def read_one(self, target: Target) -> Snapshot:
         if not self._signed_in():
-            return self._rest.read_anonymously(target)
+            return self._conflicts.confirm(target, self._rest.read_anonymously(target))
         (result,) = self._read_batch([target])
         if isinstance(result, ForgeError):
             raise result
@@ -125,5 +127,6 @@ class GitHub(Adapter):
                 continue
             if not slow_replies and self._clock.awake() - began < _QUICK_SECS:
                 self._batch_size = min(_LARGEST_BATCH, self._batch_size * 2)
-            results += self._prober.results(targets, parts)
+            for target, result in zip(targets, self._prober.results(targets, parts), strict=True):
+                results.append(self._conflicts.confirm(target, result) if isinstance(result, Snapshot) else result)
         return results

@@ -68,6 +68,12 @@ class Rest:
             reading.hidden.append("This token may not read the checks. Give it read access to Actions.")
         runs.suites = [run.as_suite() for run in workflows or ()]
 
+    def commits_behind(self, target: Target, base: str, head: str) -> int:
+        """How many of the base branch's commits the head lacks."""
+        path = f"{_repo(target)}/compare/{quote(base, safe='')}...{quote(head, safe='')}"
+        # Every page has the count, and only the first has the whole diff.
+        return self._client.get(path, rest.Comparison, {"per_page": 1, "page": 2}).behind_by
+
     def log(self, target: Target, check: Check) -> Iterator[bytes]:
         source, _, id = check.ref.partition(":")
         if not id.isdecimal():

@@ -132,6 +132,8 @@ class Review(Reply):
             self.body or "",
             author=shapes.Author(self.user.login, self.user.type) if self.user else None,
             author_association=self.author_association,
+            # REST does not say who can push. These are the only people who might.
+            author_can_push_to_repository=self.author_association in ("OWNER", "MEMBER", "COLLABORATOR"),
         )
 
 
@@ -175,6 +177,10 @@ class Protection(Reply):
 
 class Branch(Reply):
     protection: Protection | None = None
+
+
+class Comparison(Reply):
+    behind_by: int
 
 
 class Output(Reply):

@@ -98,7 +98,8 @@ def snapshot(reading: Reading) -> Snapshot:
     if pull.review_decision == "CHANGES_REQUESTED" and not requests and not reading.hidden:
         reading.incomplete.append("GitHub says that changes are requested, and lists no such review")
     # Where only a ruleset asks for approval, reviewDecision can be null.
-    too_few = sum(review.state == "APPROVED" for review in reviews) < approvals_needed
+    # Anyone may approve, but the rule counts only those who can push.
+    too_few = sum(r.state == "APPROVED" and r.author_can_push_to_repository for r in reviews) < approvals_needed
     ejected_at, ejected_why = _ejection(reading)
     return Snapshot(
         state="open",
