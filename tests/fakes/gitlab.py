@@ -53,6 +53,7 @@ class Extras:
     review_states: dict = field(default_factory=dict)
     discussions: list = field(default_factory=list)
     pushed_at: float = 0
+    until_checked: dict = field(default_factory=dict)  # laid over the reply until its merge ref is read
 
 
 class FakeGitLab(FakeForge):
@@ -171,6 +172,7 @@ class FakeGitLab(FakeForge):
             (f"{merge}/discussions", of_pull(self._discussions), _PAGING, True),
             (f"{merge}/reviewers", of_pull(self._reviewers), _PAGING, False),
             (f"{merge}/approvals", of_pull(self._approvals), (), False),
+            (f"{merge}/merge_ref", of_pull(self._merge_ref), (), False),
             (f"{merge}/versions", of_pull(self._versions), _PAGING, True),
             (f"{merge}/raw_diffs", of_pull(lambda pull, _: pull.diff), (), False),
             (f"{merge}/diffs", of_pull(self._diffs), _PAGING, False),
@@ -244,6 +246,7 @@ class FakeGitLab(FakeForge):
             "diverged_commits_count": 0,
             "head_pipeline": pipeline and self._render(pipeline),
             "web_url": pull.url,
+            **self.extras(pull).until_checked,
             **self.extras(pull).fields,
         }
         if request.query.get("include_diverged_commits_count") != "true":
@@ -276,6 +279,10 @@ class FakeGitLab(FakeForge):
     def _approvals(self, pull, _):
         left = int(pull.needs_approval and not pull.approved)
         return {"approved": not left, "approvals_required": int(pull.needs_approval), "approvals_left": left}
+
+    def _merge_ref(self, pull, _):
+        self.extras(pull).until_checked = {}
+        return _error(400) if pull.conflict else {"commit_id": _sha(pull.head)}
 
     def _versions(self, pull, _):
         return [{"head_commit_sha": pull.head, "created_at": iso(self.extras(pull).pushed_at)}]

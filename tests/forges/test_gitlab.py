@@ -200,6 +200,7 @@ def test_a_pipeline_left_out_of_the_reply_is_hidden_unless_ci_is_off(gitlab, rea
     [
         ({"detailed_merge_status": "need_rebase"}, ["behind"]),
         ({"detailed_merge_status": "checking", "merge_status": "checking"}, ["mergeability"]),
+        ({"detailed_merge_status": "conflict", "merge_status": "checking"}, ["mergeability"]),
         ({"detailed_merge_status": "unchecked", "has_conflicts": True}, ["mergeability"]),
         ({"detailed_merge_status": "preparing", "sha": None}, ["mergeability"]),
         ({"detailed_merge_status": "approvals_syncing"}, ["incomplete"]),
@@ -218,6 +219,21 @@ def test_a_pipeline_left_out_of_the_reply_is_hidden_unless_ci_is_off(gitlab, rea
 def test_each_merge_status_gives_its_reason(gitlab, reader, pull, fields, codes):
     gitlab.extras(pull).fields = fields
     assert reader.codes(pull) == codes
+
+
+@pytest.mark.parametrize(("conflict", "after"), [(False, "ready"), (True, "actionable conflict")])
+@pytest.mark.parametrize(("detailed", "plain"), [("unchecked", "unchecked"), ("conflict", "cannot_be_merged_recheck")])
+def test_a_check_for_conflicts_that_is_due_is_started_and_waited_for(gitlab, reader, detailed, plain, conflict, after):
+    pull = gitlab.pull(conflict=conflict)
+    due = {"detailed_merge_status": detailed, "merge_status": plain, "has_conflicts": False}
+    gitlab.extras(pull).until_checked = due
+    assert [reader.judge(pull), reader.judge(pull)] == ["pending mergeability", after]
+
+
+def test_a_login_that_may_not_start_the_check_for_conflicts_is_told(gitlab, reader, pull):
+    gitlab.extras(pull).until_checked = {"detailed_merge_status": "unchecked", "merge_status": "unchecked"}
+    gitlab.refused["/merge_ref"] = 403
+    assert reader.judge(pull) == "waiting hidden"
 
 
 def test_every_blocker_is_listed_though_gitlab_names_one(gitlab, reader):

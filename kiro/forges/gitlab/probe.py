@@ -5,10 +5,11 @@ from typing import Literal
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from kiro.forges.base import ForgeError
 from kiro.forges.gitlab import threads
 from kiro.forges.gitlab.api import Api, merge_request_path
 from kiro.forges.gitlab.pipelines import Pipelines, summary
-from kiro.forges.gitlab.replies import Approvals, MergeRequest, Pipeline
+from kiro.forges.gitlab.replies import Approvals, MergeRef, MergeRequest, Pipeline
 from kiro.rules.snapshot import ChangeRequest, Check, Snapshot
 from kiro.rules.specs import Target
 from kiro.rules.text import one_line
@@ -19,6 +20,8 @@ _CI_UNMET = ("ci_must_pass", "ci_still_running")
 _HIDES_NOTHING = ("mergeable", *_CI_UNMET)
 _UNAPPROVED = ("not_approved", "code_owners_approval")
 _CHECKING = ("unchecked", "checking", "preparing")
+# Values of `merge_status` after either branch has moved, until a new check for conflicts begins.
+_CHECK_DUE = ("unchecked", "cannot_be_merged_recheck")
 _SHOWN_BY_OTHER_FACTS = ("conflict", "need_rebase", "draft_status", "discussions_not_resolved", "requested_changes")
 _BLOCKS = {
     status: text
@@ -101,15 +104,34 @@ class _Probe:
 
     def _mergeable(self) -> Literal["yes", "conflict", "unknown"]:
         request = self.request
-        if self.status in _CHECKING or not request.sha:
-            if self.status == "unchecked" and not self.api.signed_in:
-                self.hidden.append("a fresh check for conflicts")  # a read starts one only for those who may edit
+        if not request.sha:
+            return "unknown"
+        if self.status == "unchecked" or request.merge_status in _CHECK_DUE:
+            self._start_conflict_check()
+            return "unknown"
+        # Until a check ends, `detailed_merge_status` can still say "conflict" of the last head.
+        if self.status in _CHECKING or request.merge_status == "checking":
             return "unknown"
         if self._is_empty():
             return "yes"  # GitLab reports a conflict whenever there is nothing to merge
         if request.has_conflicts or request.merge_status == "cannot_be_merged" or self.status == "conflict":
             return "conflict"
         return "yes" if request.merge_status == "can_be_merged" or self.status in _HIDES_NOTHING else "unknown"
+
+    def _start_conflict_check(self) -> None:
+        """Reading a merge request starts the check only for those who may edit it. Reading its merge ref always does.
+
+        The next probe sees the result.
+        """
+        path = f"{merge_request_path(self.target)}/merge_ref"
+        try:
+            started = self.api.unless_refused(lambda: self.api.get(path, MergeRef)) if self.api.signed_in else None
+        except ForgeError as error:
+            if error.status != 400:  # its answer when the check finds a conflict
+                raise
+            return
+        if not started:
+            self.hidden.append("a fresh check for conflicts")
 
     def _behind(self) -> bool:
         if self.status in (*_HIDES_NOTHING, "need_rebase") or not self.request.diverged_commits_count:

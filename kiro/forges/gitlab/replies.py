@@ -75,6 +75,10 @@ class MergeRequest(Struct):
     head_pipeline: Pipeline | UnsetType | None = UNSET
 
 
+class MergeRef(Struct):
+    commit_id: str | None = None
+
+
 class Commit(Struct):
     parent_ids: list[str]
 
