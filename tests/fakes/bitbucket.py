@@ -96,6 +96,7 @@ class FakeBitbucket(FakeForge):
             if path.endswith(ending):
                 return reply
         for pattern, serve in (
+            (_ROOT, lambda: Reply({"full_name": PROJECT, "is_private": not self.public})),
             (_PULL, self._pull),
             (f"{_PULL}/statuses", self._statuses),
             (f"{_PULL}/mergeability/checks", self._merge_checks),

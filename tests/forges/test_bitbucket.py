@@ -138,6 +138,31 @@ def test_without_the_merge_checks_everyone_asked_must_approve_until_they_come_ba
     assert reader.judge(pull, "merge_ready") == "ready"
 
 
+@pytest.mark.parametrize(
+    ("who", "public", "verdict"),
+    [("colleague", False, "ready"), ("stranger", True, "waiting approval"), (OWNER, False, "waiting approval")],
+)
+def test_without_the_merge_checks_only_a_colleagues_unasked_approval_counts(fake, reader, pull, who, public, verdict):
+    fake.overrides[MERGE_CHECKS], fake.public = Reply({}, 404), public
+    approval = {"user": account(who), "role": "PARTICIPANT", "approved": True, "state": "approved"}
+    fake.extras[pull.number].fields["participants"] = [approval]
+    assert reader.judge(pull, "merge_ready") == verdict
+
+
+def test_a_count_of_no_comments_or_tasks_is_not_trusted_for_ready(reader, pull, extras):
+    extras.fields = {"comment_count": 0, "task_count": 0, "updated_on": stamp(0)}
+    assert reader.judge(pull) == "ready"
+    talk = pull.open_thread()
+    assert reader.judge(pull) == "actionable thread"
+    talk.resolved, extras.tasks = True, [task("UNRESOLVED")]
+    assert [thread.id for thread in reader.read(pull).threads] == ["task-1"]
+
+
+def test_counts_of_none_save_their_requests_while_it_cannot_be_ready(reader, pull):
+    assert reader.requests_for(pull.check("ci", "running")) == 3
+    assert reader.requests_for(pull.check("ci", "passed")) == 5
+
+
 def test_merge_checks_that_were_shown_are_not_forgotten_after_one_refusal(fake, reader, pull, extras):
     extras.merge_checks = [rule("something_new", "FAILED")]
     assert reader.judge(pull) == "waiting block"
@@ -184,7 +209,8 @@ def test_merge_checks_that_cannot_be_worked_out_hide_no_other_fact(fake, reader,
 def test_a_queued_pull_request_needs_no_git_check(fake, reader, pull, extras):
     extras.fields = {"queued": True}
     fake.overrides[MERGE_CHECKS] = Reply({"values": [{"type": "merge_queue_check", "status": "PENDING"}]})
-    assert (reader.judge(pull, "merged"), reader.requests_for(pull)) == ("waiting merge", 3)
+    assert reader.judge(pull, "merged") == "waiting merge"
+    assert not any("conflicts" in request.path for request in fake.requests)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from kiro.forges.bitbucket.replies import (
     Note,
     Present,
     PullRequest,
+    Repository,
     Status,
     Step,
     Task,
@@ -44,6 +45,7 @@ class BitbucketAdapter(Adapter):
         self.client = BitbucketClient(access)
         self._viewer = Viewer(self.client, lambda: self.client.get("/user", Account).uuid)
         self._has_merge_checks = Cache[bool](access.clock, _ASK_AGAIN_SECS)  # by repository
+        self._private = Cache[bool](access.clock, _ASK_AGAIN_SECS)  # by repository
         self._comparisons = Cache[Mergeable](access.clock, _ASK_AGAIN_SECS)
         self._open_tasks = Cache[list[Task]](access.clock, _TASKS_SECS)
 
@@ -83,8 +85,8 @@ class BitbucketAdapter(Adapter):
 
     def discussions(self, target: Target) -> list[Discussion]:
         pull = self.client.get(_path(target), PullRequest)
-        talks = reviews.open_threads(target, self._notes(target, pull))
-        talks += reviews.open_tasks(target, self.client.unless_refused(lambda: self._tasks(target, pull)) or [])
+        talks = reviews.open_threads(target, self._notes(target))
+        talks += reviews.open_tasks(target, self.client.unless_refused(lambda: self._tasks(target)) or [])
         return [
             *(Discussion("review", target.url, ((name, "Requested changes"),)) for name in reviews.objectors(pull)),
             *(talk.discussion() for talk in talks),
@@ -110,13 +112,22 @@ class BitbucketAdapter(Adapter):
         # A queued pull request has no Git check, and is in the queue because it merges.
         mergeable = merging.mergeable or ("yes" if pull.queued else None)
         mergeable = mergeable or unseen.shown("whether this conflicts", lambda: self._conflicts(target))
-        notes = unseen.shown("comments", lambda: self._notes(target, pull)) or []
-        tasks = unseen.shown("tasks", lambda: self._known_tasks(target, pull)) or []
-
         checks = builds(statuses, outline.head, outline.branch, merging.builds_required)
         all_passed = all(check.state == "passed" for check in checks)
+
+        # Bitbucket has been known to count no tasks where some were open. So a count of 0 saves a request only while
+        # something else already rules out "ready".
+        may_be_ready = all_passed and mergeable == "yes" and not (pull.draft or reviews.objectors(pull))
+        notes: list[Note] = []
+        if may_be_ready or pull.comment_count != 0:
+            notes = unseen.shown("comments", lambda: self._notes(target)) or []
+        talks = reviews.open_threads(target, notes)
+        tasks: list[Task] = []
+        if (may_be_ready and not talks) or pull.task_count != 0:
+            tasks = unseen.shown("tasks", lambda: self._known_tasks(target, pull)) or []
+        talks += reviews.open_tasks(target, tasks)
+
         opener = pull.author.uuid if pull.author else ""
-        talks = reviews.open_threads(target, notes) + reviews.open_tasks(target, tasks)
         return replace(
             outline,
             mergeable=mergeable or "unknown",
@@ -145,10 +156,8 @@ class BitbucketAdapter(Adapter):
         return self.client.every(path, Listing[Status])
 
     def _merging(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging:
-        # With the rules out of sight, only the approval of everyone asked is taken as enough.
-        blind = Merging(approval_missing=not reviews.approved_by_all(pull))
         if (had := self._has_merge_checks.get(target.project)) is False:
-            return blind
+            return self._without_merge_checks(target, pull)
         try:
             found = self.client.unless_refused(
                 lambda: self.client.every(f"{_path(target)}/mergeability/checks", Listing[MergeCheck])
@@ -156,17 +165,32 @@ class BitbucketAdapter(Adapter):
         except ForgeError as error:
             if error.status != 500:  # its answer while a custom check's result cannot be had
                 raise
+            blind = self._without_merge_checks(target, pull)
             blind.incomplete.append("Bitbucket could not work out its merge checks")
             return blind
         if found is None and had:  # there are rules, so we may not judge as if there might be none
             unseen.add("the merge checks")
         self._has_merge_checks.put(target.project, bool(had) or found is not None)
         if found is None:
-            return blind
+            return self._without_merge_checks(target, pull)
         merging = Merging()
         for each in found:
             merging.add(each)
         return merging
+
+    def _without_merge_checks(self, target: Target, pull: PullRequest) -> Merging:
+        """With the rules out of sight, only the approval of everyone asked is taken as enough."""
+        if asked := reviews.approvals_asked_for(pull):
+            return Merging(approval_missing=not all(asked))
+        # Nobody was asked. On a public repository, whoever approved all the same may be a stranger.
+        return Merging(approval_missing=not (reviews.approved_by_another(pull) and self._is_private(target)))
+
+    def _is_private(self, target: Target) -> bool:
+        def ask() -> bool:
+            found = self.client.unless_refused(lambda: self.client.get(f"/repositories/{target.project}", Repository))
+            return bool(found and found.is_private)
+
+        return self._private.get_or_load(target.project, ask)
 
     def _conflicts(self, target: Target) -> Mergeable:
         """The answer is at a second address. If that names two commits, what it says cannot change."""
@@ -179,20 +203,20 @@ class BitbucketAdapter(Adapter):
 
         return self._comparisons.get_or_load(target.url, compare, url, lambda found: pinned and found != "unknown")
 
-    def _notes(self, target: Target, pull: PullRequest) -> list[Note]:
-        return [] if pull.comment_count == 0 else self.client.every(f"{_path(target)}/comments", Listing[Note])
+    def _notes(self, target: Target) -> list[Note]:
+        return self.client.every(f"{_path(target)}/comments", Listing[Note])
 
-    def _tasks(self, target: Target, pull: PullRequest) -> list[Task]:
-        return [] if pull.task_count == 0 else self.client.every(f"{_path(target)}/tasks", Listing[Task])
+    def _tasks(self, target: Target) -> list[Task]:
+        return self.client.every(f"{_path(target)}/tasks", Listing[Task])
 
     def _known_tasks(self, target: Target, pull: PullRequest) -> list[Task]:
         """Only a list with an open task is reused, so an old one can delay a wake but never reads as ready."""
         version = pull.task_count, pull.updated_on, pull.comment_count, pull.source.commit
         return self._open_tasks.get_or_load(
             target.url,
-            lambda: self._tasks(target, pull),
+            lambda: self._tasks(target),
             version,
-            lambda tasks: len(reviews.open_tasks(target, tasks)) == pull.task_count,
+            lambda tasks: 0 < len(reviews.open_tasks(target, tasks)) == pull.task_count,
         )
 
     def _pipeline_log(self, path: str) -> Iterator[bytes]:

@@ -34,6 +34,7 @@ class Named(Struct):
 
 class Repository(Struct):
     full_name: str = ""
+    is_private: bool = False  # left out where a pull request names its repository
 
 
 class Side(Struct):

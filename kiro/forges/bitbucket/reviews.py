@@ -62,10 +62,15 @@ def objectors(pull: PullRequest) -> list[str]:
     return sorted(_name(each.user) for each in pull.participants if each.state == "changes_requested")
 
 
-def approved_by_all(pull: PullRequest) -> bool:
-    """By someone, and by every reviewer who was asked."""
-    asked = [each.approved for each in pull.participants if each.role == "REVIEWER" or each.approved]
-    return bool(asked) and all(asked)
+def approvals_asked_for(pull: PullRequest) -> list[bool]:
+    """For each reviewer who was asked, whether they have approved."""
+    return [each.approved for each in pull.participants if each.role == "REVIEWER"]
+
+
+def approved_by_another(pull: PullRequest) -> bool:
+    """Bitbucket lets the author approve too."""
+    author = pull.author or Account()
+    return any(each.approved and each.user and each.user.uuid != author.uuid for each in pull.participants)
 
 
 def unknown_values(pull: PullRequest, tasks: Sequence[Task]) -> list[str]:
