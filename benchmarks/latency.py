@@ -20,7 +20,7 @@ from statistics import mean, median, quantiles
 from benchmarks.meters import timed
 from benchmarks.report import Figure, ms
 from benchmarks.rig import check_name, real_server, run_checks, simulated_app, stored, wait_for_probes, watch_all
-from kiro.rules.deadlines import CUE_SECS
+from kiro.rules.pacing import CUE_SECS
 from tests.e2e import real_agents
 from tests.fakes.agent import ScriptedAgent
 from tests.fakes.clock import FakeClock
@@ -96,7 +96,14 @@ def _agent_start(folder):
         for _ in range(3):
             with server:
                 for waits in (cold, warm):
-                    time.sleep(max(0, (stored(server, "SELECT cued_at FROM automation") or 0) + CUE_SECS - time.time()))
+                    time.sleep(
+                        max(
+                            0,
+                            (stored(server, "SELECT json_extract(state_json, '$.cued_at') FROM automation") or 0)
+                            + CUE_SECS
+                            - time.time(),
+                        )
+                    )
                     waits.append(_wake(server, pull, lambda: heard.prompts))
                     until(lambda: not chat.state["busy"], "the wake to end")
     detail = f"cold wake {ms(median(cold))}, warm {ms(median(warm))}"

@@ -29,7 +29,7 @@ from tests.fakes.github import FakeGitHub
 
 _REQUEST_SECS = 2
 _LATENESS = (
-    "SELECT max((? - due_at) / coalesce(json_extract(memory_json, '$.stretched_to'), gap)) "
+    "SELECT max((? - due_at) / coalesce(json_extract(state_json, '$.stretched_to'), interval_secs)) "
     "FROM automation WHERE state = 'active'"
 )
 

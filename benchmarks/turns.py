@@ -80,14 +80,14 @@ class _Simulation:
             for number in range(1, DAYS + 1):
                 self.forge.days[number] = Day(number, self.clock.now())
                 given = PullRequestArguments(target=f"https://github.com/acme/widgets/pull/{number}", **_WATCH)
-                automation = self.gateway.arming.watch_in_new_conversation(given).automation
-                self._numbers[automation.conversation_id] = number
+                record = self.gateway.arming.watch_in_new_conversation(given).record
+                self._numbers[record.conversation_id] = number
             while moments := self._moments():
                 self.clock.advance(max(0, min(moments) - self.clock.now()))
                 for key in [key for key, (until, _) in self._turns.items() if until <= self.clock.now()]:
                     self._turns.pop(key)[1](Finished("completed", tokens=1))
                 self._settle()
-                self.gateway.prober.drain(automation.lane)
+                self.gateway.prober.drain(record.lane)
                 self._settle()
 
     def _moments(self):
@@ -110,7 +110,7 @@ def run(folder):
     yield "The forge's adapter, the agent's process and the scheduler's thread are replaced; the rest is real."
     with closing(_Simulation(folder)) as simulation:
         simulation.play()
-        records = db.rows("SELECT number, started_at, ended_at, reason FROM automation")
+        records = db.rows("SELECT number, created_at, ended_at, reason FROM automation")
         [(turns,)] = db.rows("SELECT count(*) FROM turn")
     counts, endings, watched, in_turns, unsettled = Counter(), Counter(), 0, 0, 0
     for number, started_at, ended_at, reason in records:

@@ -12,42 +12,37 @@ from kiro.agents.processes import Children
 from kiro.automations.arming import Arming
 from kiro.automations.chat import Chat
 from kiro.automations.controls import Controls
-from kiro.automations.cycling import pass_deadlines
+from kiro.automations.engine import Engine
 from kiro.automations.evidence import Evidence
 from kiro.automations.gate import Gate
-from kiro.automations.ledger import Ledger
 from kiro.automations.probing import Prober
-from kiro.automations.recording import Recorder
 from kiro.automations.schedules import Schedules
 from kiro.automations.tools import Tools
 from kiro.automations.turn_hooks import TurnHooks
-from kiro.channels.hub import Hub
+from kiro.channels.base import Channel
+from kiro.channels.courier import Courier
+from kiro.channels.hub import Hub, mirrors
 from kiro.channels.inbox import Inbox
 from kiro.clock import Clock
 from kiro.conversations.approvals import Approvals
 from kiro.conversations.folders import Folders
 from kiro.conversations.operations import Conversations
 from kiro.conversations.queue import TurnQueue
+from kiro.conversations.tool_tokens import ToolTokens
 from kiro.conversations.transcript import Transcript
-from kiro.conversations.turns import Turns
+from kiro.conversations.turns import Slot, Turns
 from kiro.errors import StorageError
 from kiro.forges.registry import Forges
 from kiro.instance import Instance
 from kiro.redact import Secrets
 from kiro.settings import Settings
+from kiro.store.conversations import Turn
 from kiro.store.database import db
-from kiro.store.timers import SWEEP_SECS, Timers, set_timer
+from kiro.store.timers import SWEEP_SECS, Timers
 from kiro.workers import Workers
 
 _JUMP_SECS = 30  # the wall clock moving this far against the machine's own is sleep, or someone setting it
 _STALLED_SWEEPS = 12
-
-# Every subject that should have a timer, and when it is due. The outbox's retries are left to the sweep.
-_SUBJECTS = """
-SELECT 'lane ' || lane, min(due_at) FROM automation WHERE state = 'active' AND lane IS NOT NULL GROUP BY lane
-UNION ALL SELECT 'loop ' || id, due_at FROM automation WHERE state = 'active' AND lane IS NULL
-UNION ALL SELECT 'schedule ' || id, next_at FROM schedule WHERE next_at IS NOT NULL
-"""
 
 
 class Gateway:
@@ -68,27 +63,29 @@ class Gateway:
         self._children = Children(instance.children)
         self._pool = Pool(self._children, self.clock, self.secrets, settings.agent.max_running)
 
-        self.transcript = Transcript(self.clock, self.secrets)
+        self.transcript = Transcript(self.clock, self.secrets, mirrors(settings), self._deliver)
         self.approvals = Approvals(self.clock, self.transcript)
-        self.turns = Turns(settings, self.clock, self._pool, self.transcript, self.approvals)
-        self.queue = TurnQueue(self.turns, settings.agent.max_running)
+        self.queue = TurnQueue(self._take_turn, settings.agent.max_running)
+        self.engine = Engine(self.clock, self.timers, self.transcript, self.queue, settings.monitor.settle_secs)
         places = Folders(workspaces or user_data_path("kiro-monitor-work", appauthor=False))
+        on_close = partial(self.engine.stop_live, reason="conversation_closed")
         self.conversations = Conversations(
-            settings, self.clock, places, self.transcript, self.turns, self.queue, self._pool
+            settings, self.clock, places, self.transcript, self.queue, self._pool, on_close
         )
 
-        self.ledger = Ledger(self.clock, self.timers, self.transcript, self.queue)
-        self.arming = Arming(settings, self.ledger, self.conversations, self.turns, self.forges)
-        self.controls = Controls(settings, self.ledger, self.arming, self.forges)
-        recorder = Recorder(self.ledger, self.secrets, settings.monitor.settle_secs)
-        self.prober = Prober(self.ledger, self.forges, recorder, lambda: self.workers.closed)
-        self.chat = Chat(settings, self.ledger, self.conversations, self.arming, self.controls)
+        self.arming = Arming(settings, self.clock, self.engine, self.conversations, self.forges, self.secrets)
+        self.controls = Controls(settings, self.engine, self.arming, self.forges, self.transcript, self.queue)
+        self.prober = Prober(self.clock, self.engine, self.forges, self.secrets, lambda: self.workers.closed)
+        self.chat = Chat(settings, self.clock, self.transcript, self.conversations, self.arming, self.controls)
         self.schedules = Schedules(self.clock, self.timers, self.conversations)
         evidence = Evidence(self.forges, self.secrets)
         self.tools = Tools(settings, self.arming, self.controls, evidence, self.approvals, self.queue)
-        gate = Gate(self._children, self.clock, settings.loop.gate_timeout_secs)
-        self.turns.hooks = self._hooks = TurnHooks(self.ledger, self.arming, self.prober, self.forges, gate)
-        self.hub = Hub(settings, self.ledger, self.timers, self.workers, self._inbox)
+
+        gate = Gate(self._children, self.clock, self.secrets, settings.loop.gate_timeout_secs)
+        hooks = TurnHooks(self.clock, self.engine, self.arming, self.prober, self.forges, gate)
+        tokens = ToolTokens(frozenset(self.tools.all))
+        self.turns = Turns(settings, self.clock, self._pool, self.transcript, self.approvals, tokens, hooks)
+        self.hub = Hub(settings, self.clock, self.transcript, self.queue, self.workers, self._inbox, self._courier)
 
         self._swept_at = time.monotonic()  # the scheduler's thread waits in real time
         self._offset = self.clock.now() - self.clock.awake()
@@ -96,10 +93,11 @@ class Gateway:
 
     def start(self, base_url: str) -> None:
         """Clear up after the last run, then let timers and turns go. Agents reach our tools at `base_url`."""
-        self.turns.tokens.url, self.turns.tokens.names = f"{base_url}/mcp", frozenset(self.tools.all)
+        self.turns.tokens.url = f"{base_url}/mcp"
         self._children.end_leftovers()
-        self.queue.close_abandoned()
-        self._repair_timers()
+        for conversation_id in Turn.all_running():
+            self.turns.close_abandoned(conversation_id)
+        self.timers.repair()
         self.hub.start()
         self.timers.start()
         self.queue.start()
@@ -133,10 +131,9 @@ class Gateway:
             except StorageError:
                 return
         self._notice_jump()
-        now = self.clock.now()
-        for subject in self._repair_timers(now):
+        for subject in self.timers.repair():
             self._fire(subject)
-        self._hooks.settle_requests()
+        self.arming.finish_stranded()
         self.queue.recover()
         self.hub.sweep()
 
@@ -147,23 +144,12 @@ class Gateway:
             return  # the sweep picks it up once the database is back
         if kind == "lane":
             self.workers.kick(subject, partial(self.prober.drain, name))
-        elif kind == "loop":
-            self.workers.kick("loops", partial(pass_deadlines, self.ledger))
+        elif kind == "loops":
+            self.workers.kick(subject, self.engine.pass_deadlines)
         elif kind == "schedule":
             self.workers.kick("schedules", self.schedules.run_due)
         elif kind == "outbox":
             self.hub.deliver(name)
-
-    def _repair_timers(self, now: float = 0) -> list[str]:
-        """Give a timer to each subject that lacks one. Returns the subjects that are due by `now`."""
-        subjects = db.rows(_SUBJECTS)
-        timed = {subject for (subject,) in db.rows("SELECT subject FROM timer")}
-        if any(subject not in timed for subject, _ in subjects):
-            with db.write():
-                for subject, due_at in db.rows(_SUBJECTS):
-                    set_timer(subject, due_at)
-                db.then(self.timers.wakeup)
-        return [subject for subject, due_at in subjects if due_at <= now]
 
     def _notice_jump(self) -> None:
         with self._offset_lock:
@@ -173,6 +159,17 @@ class Gateway:
             self.hub.catch_up()
         elif jump < -_JUMP_SECS:
             self.workers.kick("clock", partial(self.prober.clock_set_back, -jump))
+
+    # The transcript and the queue are built before the parts that they hand work to.
+
+    def _deliver(self, channel: str) -> None:
+        self.hub.deliver(channel)
+
+    def _take_turn(self, slot: Slot) -> None:
+        self.turns.take_next(slot)
+
+    def _courier(self, name: str, channel: Channel) -> Courier:
+        return Courier(name, channel, self.clock, self.transcript, self.timers, self.engine)
 
     def _inbox(self, channel: str) -> Inbox:
         parts = (self.transcript, self.conversations, self.chat, self.controls, self.approvals)

@@ -33,6 +33,12 @@ def test_the_rules_do_no_io_and_read_no_clock():
     )
 
 
+def test_queries_are_written_only_in_the_store():
+    query = re.compile(r"db\.rows|execute_sql|sqlite3|peewee|\b[A-Z]\w+\.(find|first|select|update|delete|insert)\(")
+    outside = [file for file in (ROOT / "kiro").rglob("*.py") if "store" not in file.relative_to(ROOT).parts]
+    assert [file.name for file in outside if query.search(file.read_text())] == []
+
+
 @pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -109,7 +109,7 @@ class Agent:
         if not (self.alive and self._connection.request("session/prompt", params, lambda r: self._finish(turn, r))):
             self._turn = None
             self._connection.join(1)
-            raise AgentError(self._obituary())
+            raise AgentError(self._describe_exit())
         self.prompted = True
 
     def cancel(self) -> None:
@@ -202,12 +202,12 @@ class Agent:
             with suppress(queue.Empty):
                 reply = replies.get(timeout=0.02)
                 if reply is None:
-                    raise AgentError(self._obituary())
+                    raise AgentError(self._describe_exit())
                 if reply.get("error") is not None:
                     raise _Refused(self._explain(reply))
                 return dict(get(reply, dict, "result"))
-            if self._only_babbles():
-                raise AgentError(self._babble())
+            if self._prints_only_noise():
+                raise AgentError(self._describe_noise())
             if time.monotonic() > deadline:
                 raise AgentError(
                     f"{self.preset.title} did not answer `{method}` within {duration(limit)}.{self._stderr()} "
@@ -260,7 +260,7 @@ class Agent:
 
     def _failure(self, turn: Turn, reply: Message | None, tokens: int | None) -> str:
         if reply is None:
-            return self._obituary()
+            return self._describe_exit()
         if reply.get("error") is not None:
             return self._explain(reply)
         reason = get(reply, str, "result", "stopReason")
@@ -284,25 +284,25 @@ class Agent:
         remedy = f" {self.preset.login}" if _LOGGED_OUT.search(said) else ""
         return f"{self.preset.title} reported an error: {said}.{remedy}"
 
-    def _only_babbles(self) -> bool:
+    def _prints_only_noise(self) -> bool:
         noise = self._connection.noise
         return not self._connection.heard and (
             noise.garbage_lines > MAX_GARBAGE_LINES or time.monotonic() > noise.first_garbage_at + GARBAGE_SECS
         )
 
-    def _babble(self) -> str:
+    def _describe_noise(self) -> str:
         line = self._quote(self._connection.noise.garbage.decode(errors="replace"))
         return (
             f'{self.preset.title} printed something other than ACP: "{line}".{self._stderr()} '
             f"Check that `{self._command()}` starts an agent in its ACP mode."
         )
 
-    def _obituary(self) -> str:
+    def _describe_exit(self) -> str:
         connection, title = self._connection, self.preset.title
         if connection.cause:
             return f"{title} {connection.cause}. It is started again for the next turn."
         if connection.noise.garbage and not connection.heard:
-            return self._babble()
+            return self._describe_noise()
         status = connection.exit_status or 0
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         stderr = self._stderr()

@@ -8,35 +8,46 @@ from msgspec import structs
 from kiro.agents import presets
 from kiro.arguments import PullRequestArguments
 from kiro.automations import drafts
-from kiro.automations.ledger import Ledger, button
+from kiro.automations.engine import Engine
+from kiro.clock import Clock
 from kiro.conversations import folders
 from kiro.conversations.operations import Conversations, require_open
-from kiro.conversations.turns import Turns
+from kiro.conversations.turns import preset_for
 from kiro.errors import Refused, UserError
-from kiro.forges.registry import Forges, lane_of
-from kiro.rules.memory import LoopMemory, MonitorMemory
+from kiro.forges.registry import Forges, label_of, lane_of
+from kiro.redact import Secrets
+from kiro.rules.events import Start, Stop
 from kiro.rules.specs import LoopSpec, MonitorSpec, Objective, Spec
+from kiro.rules.state import Damaged, Loop, Monitor
 from kiro.rules.text import count, duration, one_line
+from kiro.rules.verdict import is_review_with_id
 from kiro.settings import Settings
-from kiro.store.automations import Automation, encode
 from kiro.store.conversations import ONE_OFF_CHANNELS, Conversation, Turn
 from kiro.store.database import db
+from kiro.store.history import AcceptedKey
+from kiro.store.records import Record
 
 _UNTIL = {"review_ready": "it is ready for review", "merge_ready": "it is ready to merge", "merged": "it is merged"}
 
 
 @dataclass(frozen=True)
 class Armed:
-    automation: Automation
+    record: Record
     text: str  # what was started and when it will end
 
 
 class Arming:
     def __init__(
-        self, settings: Settings, ledger: Ledger, conversations: Conversations, turns: Turns, forges: Forges
+        self,
+        settings: Settings,
+        clock: Clock,
+        engine: Engine,
+        conversations: Conversations,
+        forges: Forges,
+        secrets: Secrets,
     ) -> None:
-        self._settings, self._ledger, self._conversations = settings, ledger, conversations
-        self._turns, self._forges = turns, forges
+        self._settings, self._clock, self._engine = settings, clock, engine
+        self._conversations, self._forges, self._secrets = conversations, forges, secrets
 
     def check(self, conversation_id: int, spec: Spec, turn: Turn | None = None) -> Spec:
         """Raise whatever would refuse this request. Returns what would be armed."""
@@ -47,7 +58,7 @@ class Arming:
                 f"A {conversation.channel} conversation is one-off, and can hold no monitor or loop. "
                 "For recurring work use a schedule, from the dashboard's Schedules page.",
             )
-        latest = Automation.latest(conversation_id)
+        latest = Record.latest(conversation_id)
         if latest and latest.state != "ended":
             raise Refused(
                 "already_live",
@@ -58,44 +69,46 @@ class Arming:
             raise Refused("user_stop", "A person stopped the last automation here, so only a person can arm another.")
         if isinstance(spec, MonitorSpec) and conversation.channel == "webex":
             spec = drafts.as_loop(spec)
-        if isinstance(spec, LoopSpec) and not self._turns.preset_for(conversation):
+        if isinstance(spec, LoopSpec) and not preset_for(self._settings, conversation):
             raise Refused("no_agent", f"A loop needs an agent, and none is set up. {presets.how_to_add()}")
         return spec
 
+    def draft(self, conversation_id: int, spec: Spec) -> Monitor | Loop:
+        """The state in which an automation with this spec begins."""
+        if isinstance(spec, LoopSpec):
+            return Loop(spec=spec, label=one_line(self._secrets.hide(spec.goal), 80))
+        lane = lane_of(spec.target, Conversation.fetch(conversation_id).channel)
+        return Monitor(spec=spec, label=one_line(label_of(spec.target)), lane=lane)
+
     def arm(self, conversation_id: int, asked: Spec, turn: Turn | None = None) -> Armed:
-        """Apply at once or, when a turn asks, as that turn ends."""
+        """Start at once or, when a turn asks, as that turn ends."""
         with db.write():
             spec = self.check(conversation_id, asked, turn)
             require_running(turn)
+            record = self._engine.create(conversation_id, self.draft(conversation_id, spec), turn.id if turn else None)
             conversation = Conversation.fetch(conversation_id)
-            automation: Automation = Automation.create(
-                conversation_id=conversation_id,
-                kind="loop" if isinstance(spec, LoopSpec) else "monitor",
-                state="pending",
-                arming_turn_id=turn.id if turn else None,
-                created_at=self._ledger.clock.now(),
-                memory_json=encode(LoopMemory() if isinstance(spec, LoopSpec) else MonitorMemory()),
-                **self.columns(spec, conversation.channel),
-            )
-            conversation.unseen_ending, conversation.title = None, conversation.title or automation.label
-            conversation.store()
-            text = self.apply(automation, announce=False) if turn is None else self._describe(automation)
+            conversation.change(unseen_ending=None, title=conversation.title or record.label)
+            text = self._describe(record)
             if spec is not asked:
                 text = f"Webex cannot hold a monitor, so this is a finite loop instead. {text}"
             if turn is None:
-                self._announce(automation, text)
-        return Armed(automation, text)
+                self._start(record, text)
+        return Armed(record, text)
 
-    def apply(self, automation: Automation, announce: bool = True) -> str:
-        """Make a pending record active, inside a write."""
-        self._ledger.activate(automation)
-        if automation.lane:
-            self._forges.reread_login(automation.lane)
-        text = self._describe(automation)
-        self._ledger.log(automation, "armed", text)
-        if announce:
-            self._announce(automation, text)
-        return text
+    def finish(self, record: Record) -> None:
+        """The turn that asked for this pending record is over: start it, unless that turn did not complete."""
+        turn = Turn.by_id(record.arming_turn_id)
+        if turn and turn.result == "completed" and not isinstance(record.automation, Damaged):
+            self._start(record, self._describe(record))
+        else:
+            self._engine.apply(record, Stop("arm_abandoned"))
+
+    def finish_stranded(self) -> None:
+        """For the sweep. A record stays pending after its turn only if `finish` raised."""
+        if Record.stranded():
+            with db.write():
+                for record in Record.stranded():
+                    self.finish(record)
 
     def restart(self, conversation_id: int, objective: Objective | None = None) -> Armed:
         """A new record with the latest one's settings, a fresh baseline and fresh budgets."""
@@ -105,16 +118,10 @@ class Arming:
             if objective and isinstance(spec, MonitorSpec):
                 spec = structs.replace(spec, objective=objective)
             armed = self.arm(conversation_id, spec)
-            # A change request stands until its reviewer returns. One answered by a push is not new work.
-            # Keys made of a count of votes stay behind, since the count starts afresh.
-            db.rows(
-                "INSERT INTO accepted_key (automation_id, baseline, key, head, turn_id) "
-                "SELECT ?, 1, key, head, turn_id FROM accepted_key "
-                "WHERE automation_id = ? AND baseline = ? AND head != ? "
-                "AND key GLOB 'review:*' AND key NOT GLOB 'review:*:*' "
-                "AND turn_id IN (SELECT id FROM turn WHERE id = turn_id AND result = 'completed')",
-                *(armed.automation.id, last.id, last.baseline, last.head),
-            )
+            # A change request stands until its reviewer returns. One that a push has answered is not new work.
+            for one in AcceptedKey.of_completed_turns(last.id, last.baseline):
+                if is_review_with_id(one.key) and one.head != last.head:
+                    one.copy_to(armed.record.id)
             return armed
 
     def watch_in_new_conversation(self, given: PullRequestArguments) -> Armed:
@@ -130,31 +137,15 @@ class Arming:
             folders.tidy(place)
             raise
 
-    def columns(self, spec: Spec, channel: str) -> dict[str, object]:
-        """The fields of a record that follow from its spec."""
-        if isinstance(spec, LoopSpec):
-            label = one_line(self._ledger.transcript.clean(spec.goal), 80)
-            return {"spec_json": encode(spec), "label": label, "gap": spec.interval_secs}
-        target = spec.target
-        return {
-            "spec_json": encode(spec),
-            "label": one_line(target.label),
-            "gap": spec.interval,
-            "early": False,
-            "target": target.url,
-            "lane": lane_of(target, channel),
-            "project": target.project,
-            "number": target.number,
-        }
+    def _start(self, record: Record, description: str) -> None:
+        self._engine.apply(record, Start(description))
+        if record.lane:
+            self._forges.reread_login(record.lane)
 
-    def _announce(self, automation: Automation, text: str) -> None:
-        buttons = [button(automation, "Stop", "stop")]
-        self._ledger.transcript.notify(automation.conversation_id, text, "info", automation.id, buttons)
-
-    def _describe(self, automation: Automation) -> str:
-        spec, limit = automation.spec, ""
+    def _describe(self, record: Record) -> str:
+        spec, limit = record.spec, ""
         if spec.max_runtime_secs:
-            at = datetime.fromtimestamp(self._ledger.clock.now() + spec.max_runtime_secs).astimezone()
+            at = datetime.fromtimestamp(self._clock.now() + spec.max_runtime_secs).astimezone()
             limit = f"after {duration(spec.max_runtime_secs)} ({at:%a %d %b %H:%M %Z})"
         if isinstance(spec, LoopSpec):
             cap = f"after {count(spec.max_cycles, 'cycle')}" if spec.max_cycles else ""
@@ -171,21 +162,21 @@ class Arming:
             f"Watching {spec.target.url} until {_UNTIL[spec.objective]}. Probes cost no turn. "
             f"It ends at the latest {limit}, or after {count(spec.max_agent_turns, 'wake')}."
         )
-        if not self._turns.preset_for(Conversation.fetch(automation.conversation_id)):
+        if not preset_for(self._settings, Conversation.fetch(record.conversation_id)):
             text += " No agent is set up, so each wake will be a notice."
-        if other := Automation.first("target = ? AND state != 'ended' AND id != ?", spec.target.url, automation.id):
+        if other := next((one for one in Record.live_on(spec.target.url) if one.id != record.id), None):
             text += f" Another conversation ({other.conversation_id}) already watches this pull request."
         return text
 
 
-def latest_of(conversation_id: int) -> Automation:
+def latest_of(conversation_id: int) -> Record:
     Conversation.fetch(conversation_id)
-    if latest := Automation.latest(conversation_id):
+    if latest := Record.latest(conversation_id):
         return latest
     raise Refused("none", "This conversation has no monitor or loop.")
 
 
 def require_running(turn: Turn | None) -> None:
     """A tool call can outlive its turn, for example by waiting for approval. It must not act then."""
-    if turn and not Turn.first("id = ? AND state = 'sent'", turn.id):
+    if turn and turn.stored_state() != "sent":
         raise Refused("turn_over", "The turn that asked for this has ended.")

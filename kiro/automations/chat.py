@@ -6,9 +6,10 @@ from kiro.arguments import MessageArguments, WatchArguments, parse
 from kiro.automations import drafts
 from kiro.automations.arming import Arming, latest_of
 from kiro.automations.controls import Controls
-from kiro.automations.ledger import Ledger
-from kiro.automations.records import summary
+from kiro.automations.views import summary
+from kiro.clock import Clock
 from kiro.conversations.operations import Conversations
+from kiro.conversations.transcript import Transcript
 from kiro.errors import Invalid, Refused
 from kiro.forges.registry import parse_target
 from kiro.settings import Settings
@@ -25,10 +26,16 @@ def command_in(text: str) -> tuple[str, str] | None:
 
 class Chat:
     def __init__(
-        self, settings: Settings, ledger: Ledger, conversations: Conversations, arming: Arming, controls: Controls
+        self,
+        settings: Settings,
+        clock: Clock,
+        transcript: Transcript,
+        conversations: Conversations,
+        arming: Arming,
+        controls: Controls,
     ) -> None:
-        self._settings, self._ledger, self._conversations = settings, ledger, conversations
-        self._arming, self._controls = arming, controls
+        self._settings, self._clock, self._transcript = settings, clock, transcript
+        self._conversations, self._arming, self._controls = conversations, arming, controls
 
     def receive(self, conversation_id: int, text: str) -> None:
         """Store the message and act on it, in one write. A command's refusal is its answer, not an error."""
@@ -40,7 +47,7 @@ class Chat:
                 try:
                     self._run(conversation_id, *command)
                 except (Invalid, Refused) as error:
-                    self._ledger.transcript.notify(conversation_id, error.message, "error")
+                    self._transcript.notify(conversation_id, error.message, "error")
 
     def _run(self, conversation_id: int, name: str, rest: str) -> None:
         if name == "stop":
@@ -50,8 +57,8 @@ class Chat:
                 )
             self._controls.stop(conversation_id)
         elif name == "status":
-            text = summary(latest_of(conversation_id), self._ledger.clock.now())
-            self._ledger.transcript.notify(conversation_id, text)
+            text = summary(latest_of(conversation_id), self._clock.now())
+            self._transcript.notify(conversation_id, text)
         elif not rest:
             raise Invalid("Give the pull request's address, as in: /watch https://github.com/OWNER/REPO/pull/123")
         else:

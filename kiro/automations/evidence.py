@@ -11,7 +11,7 @@ from kiro.forges.registry import Forges
 from kiro.redact import Secrets
 from kiro.rules.excerpts import diff_excerpt, log_excerpt
 from kiro.rules.snapshot import Check, Snapshot
-from kiro.rules.specs import Target
+from kiro.rules.specs import MonitorSpec, Target
 from kiro.rules.text import count, cut, one_line, printable
 
 MAX_EVIDENCE_CHARS = 24_000
@@ -27,14 +27,14 @@ class Evidence:
         self._forges, self._secrets = forges, secrets
 
     def fetch(self, conversation_id: int, given: EvidenceArguments) -> str:
-        automation = latest_of(conversation_id)
-        if automation.lane is None:
+        record = latest_of(conversation_id)
+        if not (record.lane and isinstance(spec := record.spec, MonitorSpec)):
             raise Refused(
                 "not_a_monitor", "Evidence is for a monitor's pull request, and this conversation has a loop."
             )
-        target, name = automation.monitor_spec.target, given.name or ""
+        target, name = spec.target, given.name or ""
         try:
-            adapter = self._forges.adapter(automation.lane)
+            adapter = self._forges.adapter(record.lane)
             if given.kind == "logs":
                 text = "\n\n".join(_logs(adapter, target, adapter.read_one(target), name))
             elif given.kind == "comments":

@@ -7,7 +7,12 @@ from pathlib import Path
 
 from kiro.agents.processes import Children, inherited_environment
 from kiro.clock import Clock
+from kiro.conversations import folders
+from kiro.errors import Invalid
+from kiro.redact import Secrets
+from kiro.rules.events import GateRan
 from kiro.rules.text import duration, one_line
+from kiro.store.conversations import Conversation
 
 _CANNOT_RUN = (126, 127)  # the shell's statuses for "not executable" and "not found"
 
@@ -17,10 +22,17 @@ class GateFailed(Exception):
 
 
 class Gate:
-    def __init__(self, children: Children, clock: Clock, timeout_secs: int) -> None:
-        self._children, self._clock, self._timeout_secs = children, clock, timeout_secs
+    def __init__(self, children: Children, clock: Clock, secrets: Secrets, timeout_secs: int) -> None:
+        self._children, self._clock, self._secrets, self._timeout_secs = children, clock, secrets, timeout_secs
 
-    def run(self, command: str, folder: Path, abort: threading.Event) -> str:
+    def run(self, command: str, conversation: Conversation, abort: threading.Event) -> GateRan:
+        try:
+            folders.make(conversation)
+            return GateRan(digest=self._digest(command, Path(conversation.folder), abort))
+        except (GateFailed, Invalid) as error:
+            return GateRan(error="" if abort.is_set() else self._secrets.hide(str(error)))
+
+    def _digest(self, command: str, folder: Path, abort: threading.Event) -> str:
         """A digest of the command's output and exit status. The output itself is never held whole."""
         deadline = self._clock.awake() + self._timeout_secs
         try:

@@ -1,133 +1,136 @@
-"""Probing a lane's due monitors together: claim, fetch with no transaction open, then record in one."""
+"""Probing a lane's due monitors together: choose them, read them with no transaction open, then apply in one."""
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import msgspec
-
-from kiro.automations.ledger import Ledger
+from kiro.automations.engine import Engine
 from kiro.automations.pacer import Pacer
-from kiro.automations.recording import Probe, Recorder
+from kiro.clock import Clock
 from kiro.errors import StorageError
 from kiro.forges.base import Adapter, Cue, ForgeError
 from kiro.forges.registry import Forges
-from kiro.rules.deadlines import next_cue
-from kiro.rules.pacing import slack
+from kiro.redact import Secrets
+from kiro.rules.events import ClockSetBack, Event, LaneRateLimited, ReadFailed, Reading, Webhook
+from kiro.rules.pacing import MAX_SLACK_SECS, slack
 from kiro.rules.snapshot import Snapshot
-from kiro.rules.specs import MonitorSpec, Target
-from kiro.store.automations import Automation, Corrupt
+from kiro.rules.specs import Target
+from kiro.rules.state import Monitor
+from kiro.rules.text import printable
+from kiro.store import history, records
 from kiro.store.database import db
+from kiro.store.records import DamagedRecord, Record
+
+_SPARE_ROWS = 8  # loaded beyond a batch, since monitors of one pull request share a place in it
 
 log = logging.getLogger(__name__)
 
-# Whoever is waiting goes first, then whoever is nearest to being a whole interval late.
-_DUE = """
-SELECT id, generation, spec_json, target, due_at, gap, hurry OR error != '' FROM automation
-WHERE state = 'active' AND lane = ? AND due_at <= ? ORDER BY due_at > ?, hurry DESC, due_at + gap, target LIMIT ?
-"""
-_TWINS = 8  # rows fetched beyond a batch, for monitors of a pull request that is in it already
+Result = Snapshot | ForgeError
+
+
+class Probe(NamedTuple):
+    record_id: int
+    generation: int  # the record's, when the probe began
+    target: Target
 
 
 class Prober:
-    def __init__(self, ledger: Ledger, forges: Forges, recorder: Recorder, stopping: Callable[[], bool]) -> None:
-        self._ledger, self._forges, self._recorder, self._stopping = ledger, forges, recorder, stopping
+    def __init__(self, clock: Clock, engine: Engine, forges: Forges, secrets: Secrets, stopping: Callable[[], bool]):
+        self._clock, self._engine, self._forges, self._secrets = clock, engine, forges, secrets
+        self._stopping = stopping
         self._pacers: dict[str, Pacer] = {}
 
     def drain(self, lane: str) -> None:
         """Probe until nothing on the lane is due. Each lane has its own thread, so a slow host delays no other."""
         probed = False
-        while not self._stopping() and (claimed := self._claim(lane)):
-            self._probe(lane, claimed)
+        while not self._stopping() and (probes := self._next_batch(lane)):
+            self._run(lane, probes)
             probed = True
         if not probed and not self._stopping():
-            with db.write():
-                self._ledger.retime(lane)
+            self._engine.set_timer(lane)
 
-    def probe_now(self, automation: Automation) -> None:
+    def probe_now(self, record: Record) -> None:
         """Read one monitor on the calling thread."""
-        assert automation.lane
-        self._probe(automation.lane, [(automation.id, automation.generation, automation.monitor_spec.target)])
+        if isinstance(monitor := record.automation, Monitor):
+            self._run(monitor.lane, [Probe(record.id, record.generation, monitor.spec.target)])
 
     def cue(self, forge: str, cues: Sequence[Cue]) -> int:
         """Bring forward the probes that a verified webhook is about. Returns how many monitors that is."""
-        now, lanes, cued = self._ledger.clock.now(), set(), set()
         with db.write():
-            for cue in cues:
-                for automation_id, lane, cued_at in db.rows(
-                    "SELECT id, lane, cued_at FROM automation WHERE state = 'active' AND lane GLOB ?1 AND project = ?2 "
-                    "AND CASE WHEN ?3 IS NOT NULL THEN number = ?3 "
-                    "ELSE substr(head, 1, length(?4)) = substr(?4, 1, length(head)) END",
-                    *(f"{forge} *", cue.project, cue.number, cue.head),
-                ):
-                    if automation_id in cued:
-                        continue
-                    # The generation stays: a probe that is under way is still good, and `cued_at` brings one more.
-                    db.rows(
-                        "UPDATE automation SET cued_at = ?1, next_at = min(next_at, ?1), due_at = min(due_at, ?1), "
-                        "hurry = 1 WHERE id = ?2",
-                        *(next_cue(now, cued_at), automation_id),
-                    )
-                    cued.add(automation_id)
-                    lanes.add(lane)
-            for lane in lanes:
-                self._ledger.retime(lane)
+            cued = {one.id: one for cue in cues for one in Record.cued(forge, cue.project, cue.number, cue.head)}
+            self._engine.apply_all([(record, Webhook()) for record in cued.values()])
         return len(cued)
 
     def clock_set_back(self, secs: float) -> None:
         """Keep each monitor's next probe as near as it was, instead of leaving it blind for `secs` longer."""
         with db.write():
-            moved = db.rows(
-                "UPDATE automation SET next_at = next_at - ?1, due_at = min(due_at, next_at - ?1), cued_at = NULL "
-                "WHERE state = 'active' AND lane IS NOT NULL RETURNING lane",
-                secs,
-            )
-            for (lane,) in set(moved):
-                self._ledger.retime(lane)
+            self._engine.apply_all([(record, ClockSetBack(secs)) for record in Record.active_monitors()])
 
-    def _claim(self, lane: str) -> list[tuple[int, int, Target]]:
-        """The next batch: what is due, and what nearly is if there is room."""
-        now = self._ledger.clock.now()
-        adapter = self._adapter(lane)
+    def _next_batch(self, lane: str) -> list[Probe]:
+        """What is due, and what nearly is if there is room."""
+        now, adapter = self._clock.now(), self._adapter(lane)
         size = adapter.batch_size if isinstance(adapter, Adapter) else 1
-        rows = db.rows(_DUE, lane, now + slack(float("inf")), now, size + _TWINS)
-        if not rows or rows[0][4] > now:
+        candidates = records.candidates(lane, now, now + MAX_SLACK_SECS, size + _SPARE_ROWS)
+        if not candidates or candidates[0].due_at > now:
             return []
-        claimed = []
+        probes = []
         urls: set[str] = set()
-        for automation_id, generation, spec_json, url, due_at, gap, exact in rows:
-            if (url in urls or len(urls) < size) and due_at <= now + (0 if exact else slack(gap)):
-                try:
-                    claimed.append((automation_id, generation, msgspec.json.decode(spec_json, type=MonitorSpec).target))
-                    urls.add(url)
-                except (msgspec.DecodeError, TypeError):
-                    self._ledger.set_aside(automation_id, Corrupt(automation_id))
-        return claimed or self._claim(lane)
+        for one in candidates:
+            fits = one.url in urls or len(urls) < size
+            if fits and one.due_at <= now + (0 if one.exact else slack(one.interval_secs)):
+                if target := one.target:
+                    probes.append(Probe(one.id, one.generation, target))
+                    urls.add(one.url)
+                else:
+                    self._engine.set_aside(one.id, DamagedRecord(one.id))
+        return probes or self._next_batch(lane)
 
-    def _probe(self, lane: str, claimed: list[tuple[int, int, Target]]) -> None:
-        at, adapter = self._ledger.clock.now(), self._adapter(lane)
-        targets = list(dict.fromkeys(target for _, _, target in claimed))  # one watched twice is read once
-        read = _read(adapter, targets) if isinstance(adapter, Adapter) else [adapter] * len(targets)
-        results = dict(zip(targets, read, strict=True))
-        if self._stopping():
-            return
-        pacer = self._pacers.setdefault(lane, Pacer(lane))
-        pacer.review(adapter if isinstance(adapter, Adapter) else None, at)
-        probes = [
-            Probe(automation_id, generation, at, results[target]) for automation_id, generation, target in claimed
-        ]
-        self._record(lane, probes, pacer)
+    def _run(self, lane: str, probes: list[Probe]) -> None:
+        at, adapter = self._clock.now(), self._adapter(lane)
+        targets = list(dict.fromkeys(probe.target for probe in probes))  # one watched twice is read once
+        results = _read(adapter, targets) if isinstance(adapter, Adapter) else [adapter] * len(targets)
+        if not self._stopping():
+            self._pacers.setdefault(lane, Pacer(lane)).review(adapter if isinstance(adapter, Adapter) else None, at)
+            self._apply(lane, probes, dict(zip(targets, results, strict=True)), at)
 
-    def _record(self, lane: str, probes: list[Probe], pacer: Pacer) -> None:
+    def _apply(self, lane: str, probes: list[Probe], results: dict[Target, Result], at: float) -> None:
+        """In one transaction. If that raises, one at a time, so that only the record at fault is set aside."""
         try:
-            self._recorder.record(lane, probes, pacer)
+            with db.write():
+                current = {record.id: record for record in Record.active([probe.record_id for probe in probes])}
+                # A record that changed while it was read drops the result. If it is still due, it is probed again.
+                batch = [
+                    (record, self._event(record, results[probe.target], self._pacers[lane]))
+                    for probe in probes
+                    if (record := current.get(probe.record_id)) and record.generation == probe.generation
+                ]
+                self._engine.apply_all(batch, at)
+                self._hold_if_rate_limited(lane, results)
+            self._pacers[lane].keep_beats([one.automation for one, event in batch if isinstance(event, Reading)], at)
         except StorageError:
             raise
         except Exception as error:
             if len(probes) == 1:
-                self._ledger.set_aside(probes[0].automation_id, error)
+                self._engine.set_aside(probes[0].record_id, error)
             else:
                 for probe in probes:
-                    self._record(lane, [probe], pacer)
+                    self._apply(lane, [probe], results, at)
+
+    def _event(self, record: Record, result: Result, pacer: Pacer) -> Event:
+        if isinstance(result, ForgeError):
+            return ReadFailed(result.kind, self._secrets.hide(printable(result.message)), result.retry_at)
+        # The times of wakes only serve to tell the agent's unsigned replies from the person's.
+        replied = any(comment.own for thread in result.threads for comment in thread.comments[1:])
+        wake_times = history.wake_times(record.conversation_id) if replied else ()
+        return Reading(self._secrets.hide_in(result), pacer.pace, wake_times)
+
+    def _hold_if_rate_limited(self, lane: str, results: dict[Target, Result]) -> None:
+        """A rate limit holds the whole lane. Stored in each record, that shows everywhere and outlives a restart."""
+        for result in results.values():
+            if isinstance(result, ForgeError) and result.kind == "rate_limited":
+                hold = LaneRateLimited(self._secrets.hide(printable(result.message)), result.retry_at)
+                self._engine.apply_all([(record, hold) for record in Record.due_by(lane, hold.until)])
+                return
 
     def _adapter(self, lane: str) -> Adapter | ForgeError:
         try:
@@ -139,7 +142,7 @@ class Prober:
             return ForgeError("transient", "Its forge could not be set up; see Kiro Monitor's log.")
 
 
-def _read(adapter: Adapter, targets: list[Target]) -> list[Snapshot | ForgeError]:
+def _read(adapter: Adapter, targets: list[Target]) -> list[Result]:
     """A fault in an adapter is an error of the one pull request that provokes it."""
     try:
         return adapter.read(targets)

@@ -39,8 +39,7 @@ class Schedules:
         }
         with db.write():
             schedule = fetch(schedule_id) if schedule_id else Schedule.create(next_at=next_at, **fields)
-            for name, value in fields.items():
-                setattr(schedule, name, value)
+            schedule.change(**fields)
             self._set_next(schedule, schedule.next_at and next_at)
         return schedule
 
@@ -64,20 +63,19 @@ class Schedules:
                 "schedule", place, title=schedule.name, agent=schedule.agent, policy=schedule.policy
             )
             self._conversations.say(conversation.id, schedule.prompt)
-            schedule.last_conversation_id, schedule.error = conversation.id, ""
+            schedule.change(last_conversation_id=conversation.id, error="")
             if schedule.next_at is not None and schedule.next_at <= self._clock.now():
                 self._move_on(schedule)
-            schedule.store()
         return conversation
 
     def run_due(self) -> None:
         """Runs missed during sleep or downtime make one run, not a burst."""
-        for schedule in Schedule.find("next_at <= ?", self._clock.now()):
+        for schedule in Schedule.due(self._clock.now()):
             try:
                 self.run_now(schedule.id)
             except (Invalid, Refused) as error:
                 with db.write():
-                    schedule.error = error.message
+                    schedule.change(error=error.message)
                     self._move_on(schedule)
             except NotFound:
                 continue
@@ -86,17 +84,16 @@ class Schedules:
         try:
             self._set_next(schedule, next_run(schedule.cron, schedule.timezone, self._clock.now()))
         except Invalid as error:
-            schedule.error = error.message
+            schedule.change(error=error.message)
             self._set_next(schedule, None)
 
     def _set_next(self, schedule: Schedule, next_at: float | None) -> None:
-        schedule.next_at = next_at
-        schedule.store()
+        schedule.change(next_at=next_at)
         self._timers.set(f"schedule {schedule.id}", next_at)
 
 
 def fetch(schedule_id: int) -> Schedule:
-    if schedule := Schedule.first("id = ?", schedule_id):
+    if schedule := Schedule.by_id(schedule_id):
         return schedule
     raise NotFound(f"There is no schedule {schedule_id}.")
 

@@ -19,23 +19,23 @@ from kiro.automations import drafts
 from kiro.automations.arming import Arming
 from kiro.automations.controls import Controls
 from kiro.automations.evidence import Evidence
-from kiro.automations.records import record
+from kiro.automations.views import view
 from kiro.conversations.approvals import AUTHORITY, Approvals
 from kiro.conversations.queue import TurnQueue
 from kiro.errors import Refused
 from kiro.rules.snapshot import AGENT_MARKER
 from kiro.rules.specs import LoopSpec, Spec
 from kiro.settings import Settings
-from kiro.store.automations import Automation
 from kiro.store.conversations import Turn
+from kiro.store.records import Record
 
 INSTRUCTIONS = f"""\
 These tools keep work going after your turn ends, by waking this same conversation. Use them, not sleeping, polling \
 or any scheduling tool of your own, when the person says monitor, babysit, keep checking, keep an eye on, or let me \
 know when.
-- A pull request on GitHub, GitLab, Azure DevOps or Bitbucket wants monitor_watch. It costs no turn while nothing \
-changes, and wakes you for failed checks, conflicts, change requests and review threads. Use only a URL that the \
-person gave or that you have just created.
+- A pull request on GitHub, GitLab, Azure DevOps, Bitbucket, Gitea or Forgejo wants monitor_watch. It costs no turn \
+while nothing changes, and wakes you for failed checks, conflicts, change requests and review threads. Use only a URL \
+that the person gave or that you have just created.
 - General comments, advisory findings, other forges, deployments, tickets, custom goals, or a wish for a closing \
 report want a finite loop_start: check instructions, an exit condition, and a positive interval, cycle cap and \
 runtime. Use a cap of 0 only if the person asks for no limit.
@@ -103,8 +103,8 @@ class Tools:
     def call(self, conversation_id: int, name: str, arguments: object) -> str:
         """Raises UserError with what to tell the agent."""
         tool = self.all[name]
-        # Between turns a caller has the last one's authority: what a wake leaves running gains nothing by waiting.
-        last = Turn.first("conversation_id = ? AND sent_at IS NOT NULL ORDER BY sent_at DESC, id DESC", conversation_id)
+        # Between turns, use the last turn's permissions, so that a process left by a wake cannot bypass approval.
+        last = Turn.last_sent(conversation_id)
         turn = Turn.running(conversation_id)
         in_wake = bool((newest := turn or last) and newest.automation_id)
         return tool.run(Caller(conversation_id, turn, in_wake), parse(tool.arguments, arguments))
@@ -126,9 +126,9 @@ class Tools:
     def _update(self, caller: Caller, given: UpdateArguments) -> str:
         # Models fill optional arguments with null, which must not reset what the person chose.
         given = parse(UpdateArguments, given.model_dump(exclude_none=True))
-        automation, _ = self._controls.check_update(caller.conversation_id, given)
-        self._authorise(caller, f"Change the {automation.kind}", given, given.gate_command or "")
-        return json.dumps(record(self._controls.update(caller.conversation_id, given, caller.turn)))
+        record = self._controls.check_update(caller.conversation_id, given)
+        self._authorise(caller, f"Change the {record.kind}", given, given.gate_command or "")
+        return json.dumps(view(self._controls.update(caller.conversation_id, given, caller.turn)))
 
     def _stop(self, caller: Caller, given: StopArguments) -> str:
         return self._controls.stop(caller.conversation_id, given, by_wake=caller.in_wake)
@@ -149,5 +149,5 @@ class Tools:
 
 
 def _inspect(caller: Caller, _: Arguments) -> str:
-    automation = Automation.latest(caller.conversation_id)
-    return json.dumps(record(automation)) if automation else "This conversation has no monitor or loop."
+    record = Record.latest(caller.conversation_id)
+    return json.dumps(view(record)) if record else "This conversation has no monitor or loop."

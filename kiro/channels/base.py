@@ -4,6 +4,7 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pydantic import SecretStr
 
@@ -18,7 +19,7 @@ class ChannelError(Exception):
 
     def __init__(self, message: str, *, retry_after: float | None = None, gone: bool = False, refused: bool = False):
         super().__init__(message)
-        self.retry_after = retry_after  # the service's own word on when to try again
+        self.retry_after = retry_after  # when the service says to try again
         self.gone = gone  # the thread, DM or space can never be written to again
         self.refused = refused  # this one message can never be sent, though others can
 
@@ -32,17 +33,21 @@ def checked_token(secret: SecretStr, setting: str) -> str:
     return token
 
 
+class HubCalls(NamedTuple):
+    """What a channel can ask of the hub."""
+
+    fell_behind: Callable[[], None]  # it may have missed messages: hold its turns, and have `catch_up` called
+    in_background: Callable[[str, Callable[[], object]], None]  # run some work on the thread of this name
+
+
 class Channel(ABC):
     longest_backoff_secs = 300  # between attempts to listen. Discord resets a token that connects 1,000 times in a day
 
-    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
-        self.settings, self.inbox, self.clock = settings, inbox, clock
+    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock, hub: HubCalls) -> None:
+        self.settings, self.inbox, self.clock, self.hub = settings, inbox, clock, hub
         self.stopping = threading.Event()
         self.connected = False  # the channel keeps this true while it can receive
         self.trouble = ""  # why it cannot, if that is known
-        # The hub sets these two before it calls anything.
-        self.fell_behind: Callable[[], None] = lambda: None  # after a gap: holds the turns and has `catch_up` called
-        self.in_background: Callable[[str, Callable[[], object]], None] = lambda chore, work: None  # a thread for each
 
     @abstractmethod
     def listen(self) -> None:
@@ -65,7 +70,7 @@ class Channel(ABC):
         """
 
     def sweep(self) -> None:  # noqa: B027
-        """Called every few seconds. It must only hand work on, with `in_background`."""
+        """Called every few seconds. It must only hand work on, with `hub.in_background`."""
 
     def close(self) -> None:
         self.stopping.set()

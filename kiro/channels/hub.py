@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from kiro.automations.ledger import Ledger
-from kiro.channels.base import Channel, ChannelError
+from kiro.channels.base import Channel, ChannelError, HubCalls
 from kiro.channels.courier import Courier
 from kiro.channels.inbox import Inbox
-from kiro.conversations.transcript import Mirror
+from kiro.clock import Clock
+from kiro.conversations.queue import TurnQueue
+from kiro.conversations.transcript import Mirror, Transcript
 from kiro.errors import StorageError
 from kiro.settings import Settings
+from kiro.store.channels import Outgoing
 from kiro.store.conversations import CHAT_CHANNELS
 from kiro.store.database import db
-from kiro.store.timers import Timers
 from kiro.workers import Workers
 
 NOTICES = "notices"  # the address of Discord's one-way webhook
@@ -46,12 +47,27 @@ def configured(settings: Settings) -> list[str]:
     ]
 
 
+def mirrors(settings: Settings) -> list[Mirror]:
+    slack_user = settings.slack.bot_token and settings.slack.notify_user
+    return [
+        *([Mirror("slack", slack_user)] if slack_user else []),
+        *([Mirror("discord", NOTICES)] if settings.discord.notice_webhook_url else []),
+    ]
+
+
 class Hub:
     def __init__(
-        self, settings: Settings, ledger: Ledger, timers: Timers, workers: Workers, inbox_for: Callable[[str], Inbox]
+        self,
+        settings: Settings,
+        clock: Clock,
+        transcript: Transcript,
+        queue: TurnQueue,
+        workers: Workers,
+        inbox_for: Callable[[str], Inbox],
+        courier_for: Callable[[str, Channel], Courier],
     ) -> None:
-        self._settings, self._ledger, self._timers = settings, ledger, timers
-        self._workers, self._inbox_for = workers, inbox_for
+        self._settings, self._clock, self._transcript, self._queue = settings, clock, transcript, queue
+        self._workers, self._inbox_for, self._courier_for = workers, inbox_for, courier_for
         self.channels: dict[str, Channel] = {}
         self._couriers: dict[str, Courier] = {}
         self._broken: dict[str, str] = {}
@@ -60,23 +76,16 @@ class Hub:
         self._lag: dict[str, str] = {}  # why the last attempt to catch up failed
         self._listeners: list[threading.Thread] = []
 
-        ledger.transcript.on_outgoing = self.deliver
-        if settings.slack.bot_token and settings.slack.notify_user:
-            ledger.transcript.mirrors.append(Mirror("slack", settings.slack.notify_user))
-        if settings.discord.notice_webhook_url:
-            ledger.transcript.mirrors.append(Mirror("discord", NOTICES))
-
     def start(self) -> None:
         for name in configured(self._settings):
             try:
                 build = import_module(f"kiro.channels.{name}").CHANNEL
-                channel: Channel = build(self._settings, self._inbox_for(name), self._ledger.clock)
+                calls = HubCalls(partial(self._fell_behind, name), self._workers.kick)
+                channel: Channel = build(self._settings, self._inbox_for(name), self._clock, calls)
             except Exception as error:
                 self._broken[name] = self._explain(name, error)
                 continue
-            channel.fell_behind = partial(self._fell_behind, name)
-            channel.in_background = self._workers.kick
-            self._couriers[name] = Courier(name, channel, self._ledger, self._timers)
+            self._couriers[name] = self._courier_for(name, channel)
             self.channels[name] = channel
             self._listeners.append(threading.Thread(target=self._listen, args=(name, channel), name=name, daemon=True))
             self._listeners[-1].start()
@@ -99,7 +108,7 @@ class Hub:
             self._workers.kick(f"outbox {name}", courier.deliver)
 
     def statuses(self) -> list[ChannelStatus]:
-        unsent = dict(db.rows("SELECT channel, count(*) FROM outgoing GROUP BY channel"))
+        unsent = Outgoing.count_by_channel()
         return [
             *(ChannelStatus(name, False, trouble, unsent.get(name, 0)) for name, trouble in self._broken.items()),
             *(
@@ -122,7 +131,7 @@ class Hub:
 
     def _fell_behind(self, name: str) -> None:
         with self._behind_lock:
-            self._ledger.queue.hold(name, _HOLD_SECS)
+            self._queue.hold(name, _HOLD_SECS)
             self._behind.add(name)
         self._workers.kick(f"catch up {name}", partial(self._catch_up, name))
 
@@ -139,7 +148,7 @@ class Hub:
         self._lag.pop(name, None)
         with self._behind_lock:
             if name not in self._behind:
-                self._ledger.queue.hold(name, 0)
+                self._queue.hold(name, 0)
 
     def _listen(self, name: str, channel: Channel) -> None:
         wait = 0.5
@@ -157,9 +166,7 @@ class Hub:
 
     def _explain(self, name: str, error: Exception, known: str = "") -> str:
         expected = isinstance(error, ChannelError | StorageError)
-        text = self._ledger.transcript.clean(
-            str(error) if expected else f"It failed ({type(error).__name__}); see the log."
-        )
+        text = self._transcript.clean(str(error) if expected else f"It failed ({type(error).__name__}); see the log.")
         if text != known:
             log.error("%s: %s", name.capitalize(), text, exc_info=None if expected else error)
         return text

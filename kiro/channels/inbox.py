@@ -17,10 +17,10 @@ from kiro.errors import Invalid, NotFound, Refused
 from kiro.forges.registry import parse_target
 from kiro.rules.text import one_line
 from kiro.settings import ChannelSettings, Settings
-from kiro.store.automations import Automation
 from kiro.store.channels import Button, Cursor, Received, Stranger
 from kiro.store.conversations import Conversation
 from kiro.store.database import db
+from kiro.store.records import Record
 
 _REMEMBER_SECS = 30 * 86400
 _MAX_STRANGERS = 20
@@ -76,12 +76,7 @@ class Inbox:
         if user.casefold() in self._allowed:
             return True
         with db.write():
-            Stranger.replace(channel=self.channel, user_id=one_line(user, 100), at=self._clock.now()).execute()
-            db.rows(
-                "DELETE FROM stranger WHERE id IN "
-                "(SELECT id FROM stranger WHERE channel = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-                *(self.channel, _MAX_STRANGERS),
-            )
+            Stranger.add(self.channel, one_line(user, 100), self._clock.now(), _MAX_STRANGERS)
         return False
 
     def receive(self, message: Incoming) -> None:
@@ -104,9 +99,7 @@ class Inbox:
 
     def first_sight(self, key: str) -> bool:
         """Record a delivery, inside a write. False if it has been seen before."""
-        now = self._clock.now()
-        db.rows("DELETE FROM received WHERE at < ?", now - _REMEMBER_SECS)
-        return bool(Received.insert(key=f"{self.channel} {key}", at=now).on_conflict_ignore().as_rowcount().execute())
+        return Received.add(f"{self.channel} {key}", self._clock.now(), _REMEMBER_SECS)
 
     def press(self, user: str, action: str) -> str | None:
         """Carry out a Button's action. Returns what to tell the sender, or None if they may not press it."""
@@ -118,8 +111,8 @@ class Inbox:
         try:
             if found[1] == "approval":
                 self._approvals.decide(int(found[2]), parse(DecisionArguments, {"decision": found[3]}).decision)
-            elif automation := Automation.first("id = ?", int(found[2])):
-                self._controls.act(automation.conversation_id, found[3], automation.id)
+            elif record := Record.by_id(int(found[2])):
+                self._controls.act(record.conversation_id, found[3], record.id)
             else:
                 return "That record no longer exists."
         except (Invalid, Refused, NotFound) as error:
@@ -136,22 +129,16 @@ class Inbox:
 
     def known_addresses(self, idle: int | None = None) -> list[str]:
         """Where the open conversations live: all with a live automation, then the `idle` most recent of the rest."""
-        rows = db.rows(
-            "SELECT address, EXISTS (SELECT 1 FROM automation WHERE conversation_id = c.id AND state != 'ended') "
-            "FROM conversation c WHERE channel = ? AND address IS NOT NULL AND closed_at IS NULL "
-            "ORDER BY active_at DESC, id DESC",
-            self.channel,
-        )
+        rows = Conversation.open_addresses(self.channel)
         return [address for address, live in rows if live] + [address for address, live in rows if not live][:idle]
 
     def position(self, address: str) -> str | None:
         """How far this address has been read, in the channel's own terms."""
-        cursor = Cursor.first("channel = ? AND address = ?", self.channel, address)
-        return cursor.position if cursor else None
+        return Cursor.position_of(self.channel, address)
 
     def set_position(self, address: str, position: str) -> None:
         with db.write():
-            Cursor.replace(channel=self.channel, address=address, position=position).execute()
+            Cursor.move(self.channel, address, position)
 
     def _open(self, message: Incoming) -> Conversation:
         title = None if command_in(message.text) else one_line(message.text, 60)

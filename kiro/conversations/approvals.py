@@ -45,11 +45,11 @@ class Approvals:
         return (
             conversation.policy == "allow_all"
             or (conversation.policy == "allow_edits" and _is_edit_within(call, Path(conversation.folder)))
-            or bool(rule and AllowRule.first("conversation_id = ? AND key = ?", conversation_id, rule.key))
+            or bool(rule and AllowRule.covers(conversation_id, rule.key))
         )
 
     def ask(self, turn: Turn, call: ToolCall, answered: Callable[[int, bool], None]) -> int:
-        """Put a request to the person. `answered` gets its id and their word, unless it is withdrawn first."""
+        """Put a request to the person. Unless it is withdrawn, `answered` gets its id and whether it is allowed."""
         rule = _rule(call)
         with db.write():
             approval: Approval = Approval.create(
@@ -68,7 +68,7 @@ class Approvals:
 
     def decide(self, approval_id: int, decision: str) -> Approval:
         with db.write():
-            approval = Approval.first("id = ?", approval_id)
+            approval = Approval.by_id(approval_id)
             if not approval:
                 raise NotFound(f"There is no approval {approval_id}.")
             if approval.state != "open":
@@ -76,8 +76,7 @@ class Approvals:
                 raise Refused("answered", f"That request is no longer open. {how}.")
             if decision == "allow_always":
                 self._save_rule(approval)
-            approval.state = decision
-            approval.store()
+            approval.change(state=decision)
             text = f"{_ANSWERS[decision]}: {one_line(approval.input if approval.kind == 'execute' else approval.title)}"
             self._transcript.notify(approval.conversation_id, text, "local")
         if answered := self._waiting.pop(approval_id, None):
@@ -87,34 +86,23 @@ class Approvals:
     def withdraw(self, approval_id: int, state: str) -> bool:
         """Close a request as `expired` or `void`. False if the person's answer got there first."""
         with db.write():
-            closed = db.rows(
-                "UPDATE approval SET state = ? WHERE id = ? AND state = 'open' RETURNING id", state, approval_id
-            )
+            closed = Approval.close(approval_id, state)
         if closed:
             self._waiting.pop(approval_id, None)
-        return bool(closed)
+        return closed
 
     def void_all(self, conversation_id: int) -> None:
-        for approval in open_approvals(conversation_id):
+        for approval in Approval.open_in(conversation_id):
             self.withdraw(approval.id, "void")
 
     def revoke(self, conversation_id: int, rule_id: int) -> None:
         with db.write():
-            db.rows("DELETE FROM allow_rule WHERE id = ? AND conversation_id = ?", rule_id, conversation_id)
+            AllowRule.revoke(conversation_id, rule_id)
 
     def _save_rule(self, approval: Approval) -> None:
         if not approval.rule_key:
             raise Refused("no_rule", '"Always" is not on offer for this request. Allow it once, or reject it.')
-        AllowRule.insert(
-            conversation_id=approval.conversation_id,
-            key=approval.rule_key,
-            text=approval.rule_text,
-            example=cut(approval.input, 2000),
-        ).on_conflict_ignore().execute()
-
-
-def open_approvals(conversation_id: int) -> list[Approval]:
-    return Approval.find("conversation_id = ? AND state = 'open' ORDER BY id", conversation_id)
+        AllowRule.add(approval.conversation_id, approval.rule_key, approval.rule_text, cut(approval.input, 2000))
 
 
 def _rule(call: ToolCall) -> Rule | None:

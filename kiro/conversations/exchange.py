@@ -90,7 +90,7 @@ class Exchange:
             self._cut(item)
             return
         if self._turn.automation_id is None:
-            self._spent = 0  # a person's turn is limited in its silence, a wake in all
+            self._spent = 0  # A person's turn times out on inactivity. A wake times out on its total duration.
         if isinstance(item, Text):
             self._reply.say(item.text)
         elif isinstance(item, ToolCall):

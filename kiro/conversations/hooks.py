@@ -1,16 +1,17 @@
-"""How the turn queue calls back into automations without importing them."""
+"""How turns call back into automations without importing them."""
 
+import threading
 from typing import Protocol
 
-from kiro.store.conversations import Conversation, Turn
+from kiro.store.conversations import Turn
 
 
-class Wake(Protocol):
-    """One attempt to wake a conversation. Its methods are called in this order."""
+class WakeAttempt(Protocol):
+    """One attempt to wake a conversation. If all goes well, its first three methods are called, in order."""
 
-    automation_id: int
+    record_id: int
 
-    def prepare(self) -> bool:
+    def prepare(self, abort: threading.Event) -> bool:
         """Slow work before an agent is started. False when no turn is wanted after all."""
 
     def refresh(self) -> None:
@@ -20,25 +21,23 @@ class Wake(Protocol):
         """Inside the write that marks `turn` sent: commit to the wake and give its text, or None to drop it."""
 
     def cancelled(self) -> None:
-        """Inside a write, in place of `accept`, when a person cancelled it before it was sent."""
+        """A person cancelled it before it was sent."""
 
     def without_agent(self) -> None:
-        """Inside a write, in place of all the above but `prepare`, where there is no agent to wake."""
+        """No agent is set up."""
+
+    def undelivered(self, error: str) -> None:
+        """The agent could not be started."""
+
+    def broke(self, error: Exception) -> None:
+        """One of the other methods raised. Called outside any write."""
 
 
 class Hooks(Protocol):
-    def wake_for(self, conversation: Conversation) -> Wake | None: ...
+    def wake_for(self, conversation_id: int) -> WakeAttempt | None: ...
 
-    def wake_broke(self, automation_id: int, error: Exception) -> None:
-        """One of a Wake's own steps raised. Called outside any write."""
+    def turn_started(self, turn: Turn) -> None:
+        """Inside the write that marks the turn sent."""
 
-    # The rest are called inside a write.
-
-    def undeliverable(self, automation_id: int, error: str) -> None:
-        """The agent could not be started for a wake."""
-
-    def turn_started(self, turn: Turn) -> None: ...
-
-    def turn_finished(self, turn: Turn) -> None: ...
-
-    def conversation_closed(self, conversation_id: int) -> None: ...
+    def turn_finished(self, turn: Turn) -> None:
+        """Inside the write that stores its result."""

@@ -1,5 +1,6 @@
 """What a person can do with a conversation. Pages, the API and the channels all come here."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import get_args
 
@@ -10,11 +11,10 @@ from kiro.conversations import folders
 from kiro.conversations.folders import Folders, Place
 from kiro.conversations.queue import TurnQueue
 from kiro.conversations.transcript import Transcript
-from kiro.conversations.turns import Turns
 from kiro.errors import Invalid, Refused
 from kiro.rules.text import one_line
 from kiro.settings import AgentName, Settings
-from kiro.store.conversations import Conversation, Turn
+from kiro.store.conversations import Conversation, Turn, waiting
 from kiro.store.database import db
 
 MAX_QUEUED_MESSAGES = 100
@@ -27,12 +27,13 @@ class Conversations:
         clock: Clock,
         places: Folders,
         transcript: Transcript,
-        turns: Turns,
         queue: TurnQueue,
         pool: Pool,
+        on_close: Callable[[int], object],
     ) -> None:
+        """`on_close` is called with a conversation's id, inside the write that closes it."""
         self._settings, self._clock, self._transcript = settings, clock, transcript
-        self._turns, self._queue, self._pool = turns, queue, pool
+        self._queue, self._pool, self._on_close = queue, pool, on_close
         self.places = places
 
     def start(self, given: ConversationArguments, channel: str | None = None) -> Conversation:
@@ -79,14 +80,10 @@ class Conversations:
             turn_id = self._queue_turn(conversation_id, text) if to_agent else None
             self._transcript.add(conversation_id, "user", text, turn_id=turn_id)
             if to_agent and not conversation.title:
-                conversation.title = self._title(text, 60)
-                conversation.store()
+                conversation.change(title=self._title(text, 60))
 
     def busy(self, conversation_id: int) -> bool:
-        waking = "SELECT 1 FROM automation WHERE conversation_id = ? AND wake_due"
-        return bool(
-            Turn.next_queued(conversation_id) or db.rows(waking, conversation_id) or Turn.running(conversation_id)
-        )
+        return bool(waiting(conversation_id))
 
     def cancel(self, conversation_id: int) -> None:
         Conversation.fetch(conversation_id)
@@ -97,24 +94,23 @@ class Conversations:
         parse(ConversationArguments, {"title": title})
         if not self._title(title):
             raise Invalid.field("title", "A title must not be empty.")
-        self._set(conversation_id, "title", self._title(title))
+        self._set(conversation_id, title=self._title(title))
 
     def set_policy(self, conversation_id: int, policy: str) -> None:
         if policy not in get_args(Policy):
             raise Invalid.field("policy", f"The policy must be one of: {', '.join(get_args(Policy))}.")
-        self._set(conversation_id, "policy", policy)
+        self._set(conversation_id, policy=policy)
 
     def mark_seen(self, conversation_id: int) -> None:
         if Conversation.fetch(conversation_id).unseen_ending is not None:
-            self._set(conversation_id, "unseen_ending", None)
+            self._set(conversation_id, unseen_ending=None)
 
     def close(self, conversation_id: int) -> None:
         """End its automation, turn and agent. The transcript stays, and so does a folder with work in it."""
         with db.write():
             conversation = require_open(conversation_id)
-            self._turns.hooks.conversation_closed(conversation_id)
-            conversation.closed_at, conversation.unseen_ending = self._clock.now(), None
-            conversation.store()
+            self._on_close(conversation_id)
+            conversation.change(closed_at=self._clock.now(), unseen_ending=None)
             self._drop_queued(conversation_id)
         self._queue.cancel(conversation_id)
         self._pool.discard(conversation_id)
@@ -124,10 +120,7 @@ class Conversations:
                 self._transcript.notify(conversation_id, text, "local")
 
     def _queue_turn(self, conversation_id: int, text: str) -> int:
-        [(queued,)] = db.rows(
-            "SELECT count(*) FROM turn WHERE conversation_id = ? AND state = 'queued'", conversation_id
-        )
-        if queued >= MAX_QUEUED_MESSAGES:
+        if (queued := Turn.count_queued(conversation_id)) >= MAX_QUEUED_MESSAGES:
             raise Refused("queue_full", f"{queued} messages are waiting already. Let the agent catch up.")
         turn: Turn = Turn.create(conversation_id=conversation_id, state="queued", prompt=self._transcript.clean(text))
         db.then(lambda: self._queue.remind(conversation_id))
@@ -135,22 +128,14 @@ class Conversations:
 
     def _drop_queued(self, conversation_id: int) -> bool:
         with db.write():
-            return bool(
-                db.rows(
-                    "UPDATE turn SET state = 'finished', result = 'cancelled', prompt = '' "
-                    "WHERE conversation_id = ? AND state = 'queued' RETURNING id",
-                    conversation_id,
-                )
-            )
+            return Turn.cancel_queued(conversation_id)
 
     def _title(self, text: str, limit: int = 200) -> str:
         return one_line(self._transcript.clean(text), limit)
 
-    def _set(self, conversation_id: int, name: str, value: object) -> None:
+    def _set(self, conversation_id: int, **values: object) -> None:
         with db.write():
-            conversation = Conversation.fetch(conversation_id)
-            setattr(conversation, name, value)
-            conversation.store()
+            Conversation.fetch(conversation_id).change(**values)
 
 
 def require_open(conversation_id: int) -> Conversation:

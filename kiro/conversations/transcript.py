@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from kiro.clock import Clock
 from kiro.redact import Secrets
+from kiro.rules.effects import NoticeKind
 from kiro.rules.text import cut, printable
-from kiro.store.automations import encode
+from kiro.store import messages
+from kiro.store.base import encode
 from kiro.store.channels import Button, Outgoing
-from kiro.store.conversations import CHAT_CHANNELS, Conversation, Message
+from kiro.store.conversations import CHAT_CHANNELS, Conversation
 from kiro.store.database import db
-
-# A `local` notice stays in the dashboard; the rest also go to the conversation's chat, if it has one.
-NoticeKind = Literal["info", "error", "needs_you", "ended", "local"]
+from kiro.store.messages import Message
 
 _MIRRORED = ("approval", "needs_you", "ended")
 _RECAP_CHARS = 12_000
+_RECAP_MESSAGES = 60
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,19 @@ class Mirror:
 
 
 class Transcript:
-    def __init__(self, clock: Clock, secrets: Secrets) -> None:
-        self._clock, self._secrets = clock, secrets
-        self.mirrors: list[Mirror] = []
-        self.on_outgoing: Callable[[str], None] = lambda channel: None
+    def __init__(self, clock: Clock, secrets: Secrets, mirrors: list[Mirror], deliver: Callable[[str], None]) -> None:
+        """`deliver` is called with a channel's name once a message for it is committed."""
+        self._clock, self._secrets, self._mirrors, self._deliver = clock, secrets, mirrors, deliver
 
     def clean(self, text: str) -> str:
         return self._secrets.hide(printable(text))
 
     def add(self, conversation_id: int, role: str, text: str, **fields: object) -> Message:
         now = self._clock.now()
-        db.rows("UPDATE conversation SET active_at = ? WHERE id = ?", now, conversation_id)
+        Conversation.touch(conversation_id, now)
         message: Message = Message.create(
             conversation_id=conversation_id,
-            revision=_next_revision(conversation_id),
+            revision=messages.revision_of(conversation_id) + 1,
             role=role,
             text=self.clean(text),
             at=now,
@@ -50,23 +49,7 @@ class Transcript:
         return message
 
     def rewrite(self, message_id: int, conversation_id: int, text: str, kind: str = "", detail: str = "") -> None:
-        db.rows(
-            "UPDATE message SET text = ?, kind = ?, detail = ?, revision = ? WHERE id = ?",
-            *(self.clean(text), kind, self.clean(detail), _next_revision(conversation_id), message_id),
-        )
-
-    def settle_tool_calls(self, conversation_id: int, turn_id: int) -> None:
-        """The turn is over, so no call of it still runs."""
-        db.rows(
-            "UPDATE message SET kind = 'unfinished', revision = ? "
-            "WHERE turn_id = ? AND role = 'tool' AND kind IN ('pending', 'in_progress')",
-            *(_next_revision(conversation_id), turn_id),
-        )
-
-    def fold(self, conversation_id: int, turn_id: int) -> None:
-        """Mark a cycle that had nothing to say."""
-        revision = _next_revision(conversation_id)
-        db.rows("UPDATE message SET quiet = 1, revision = ? WHERE turn_id = ?", revision, turn_id)
+        messages.rewrite(conversation_id, message_id, self.clean(text), kind, self.clean(detail))
 
     def notify(
         self,
@@ -86,7 +69,7 @@ class Transcript:
         conversation = Conversation.fetch(conversation_id)
         if conversation.channel in CHAT_CHANNELS and conversation.address:
             self.post(conversation.channel, conversation.address, kind, text, buttons, conversation_id)
-        for mirror in self.mirrors if kind in _MIRRORED else ():
+        for mirror in self._mirrors if kind in _MIRRORED else ():
             named = f"{conversation.title or f'Conversation {conversation_id}'}\n{text}"
             self.post(mirror.channel, mirror.address, kind, named, buttons, conversation_id, mirrored=True)
 
@@ -109,18 +92,13 @@ class Transcript:
             text=self.clean(text),
             buttons_json=encode(buttons),
         )
-        db.then(lambda: self.on_outgoing(channel))
+        db.then(lambda: self._deliver(channel))
 
 
 def recap(conversation_id: int) -> str:
     """The end of the conversation so far, for a session that does not remember it."""
     lines, room = [], _RECAP_CHARS
-    for message in Message.find(
-        "conversation_id = ? AND role IN ('user', 'agent', 'wake') AND NOT quiet "
-        "AND turn_id IN (SELECT id FROM turn WHERE conversation_id = ? AND state = 'finished') "
-        "ORDER BY id DESC LIMIT 60",
-        *(conversation_id, conversation_id),
-    ):
+    for message in Message.for_recap(conversation_id, _RECAP_MESSAGES):
         line = f"[{message.role}] {cut(message.text, 2000)}"
         if (room := room - len(line)) < 0:
             break
@@ -129,9 +107,3 @@ def recap(conversation_id: int) -> str:
         return ""
     said = "\n".join(reversed(lines))
     return f"Your earlier session could not be resumed. For context, it ended so:\n{said}\n[end of recap]\n\n"
-
-
-def _next_revision(conversation_id: int) -> int:
-    return int(
-        db.rows("SELECT coalesce(max(revision), 0) + 1 FROM message WHERE conversation_id = ?", conversation_id)[0][0]
-    )

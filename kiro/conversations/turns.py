@@ -15,7 +15,7 @@ from kiro.clock import Clock
 from kiro.conversations import folders
 from kiro.conversations.approvals import Approvals
 from kiro.conversations.exchange import Exchange, Feed, TurnEnd
-from kiro.conversations.hooks import Hooks, Wake
+from kiro.conversations.hooks import Hooks, WakeAttempt
 from kiro.conversations.reply import Reply
 from kiro.conversations.tool_tokens import ToolTokens
 from kiro.conversations.transcript import Transcript, recap
@@ -23,7 +23,7 @@ from kiro.errors import Invalid, StorageError
 from kiro.rules.text import cut
 from kiro.rules.wake_text import is_quiet
 from kiro.settings import Settings
-from kiro.store.automations import Corrupt
+from kiro.store import messages
 from kiro.store.conversations import Conversation, Turn
 from kiro.store.database import db, storage_fault
 
@@ -41,7 +41,7 @@ class Slot:
     on_waiting: Callable[[], None]
     feed: Feed = field(default_factory=Feed)
     abort: threading.Event = field(default_factory=threading.Event)
-    automation_id: int | None = None
+    record_id: int | None = None  # whose wake it is working on
     turn_id: int | None = None  # once the turn is sent
     waiting: bool = False  # for an approval, so not counted as working
     cut_as: TurnEnd | None = None
@@ -61,36 +61,42 @@ class Slot:
                 item.answer(None)
 
 
-class Turns:
-    hooks: Hooks
+def preset_for(settings: Settings, conversation: Conversation) -> Preset | None:
+    return presets.choose(settings.agent, conversation.agent or None)
 
+
+class Turns:
     def __init__(
-        self, settings: Settings, clock: Clock, pool: Pool, transcript: Transcript, approvals: Approvals
+        self,
+        settings: Settings,
+        clock: Clock,
+        pool: Pool,
+        transcript: Transcript,
+        approvals: Approvals,
+        tokens: ToolTokens,
+        hooks: Hooks,
     ) -> None:
         self._settings, self._clock, self._pool = settings, clock, pool
-        self._transcript, self._approvals = transcript, approvals
-        self.tokens = ToolTokens()
+        self._transcript, self._approvals, self._hooks = transcript, approvals, hooks
+        self.tokens = tokens
         self._unrecorded: dict[int, tuple[TurnEnd, Reply]] = {}  # by turn: results that the database refused
-
-    def preset_for(self, conversation: Conversation) -> Preset | None:
-        return presets.choose(self._settings.agent, conversation.agent or None)
 
     def take_next(self, slot: Slot) -> None:
         """Take the conversation's next turn, if it has one. People's messages go first."""
         self.close_abandoned(slot.conversation_id)
-        conversation = Conversation.fetch(slot.conversation_id)
+        conversation, wake = Conversation.fetch(slot.conversation_id), None
         try:
             if turn := Turn.next_queued(conversation.id):
                 self._answer_person(slot, conversation, turn)
-            elif slot.wake_folder is not None and (wake := self.hooks.wake_for(conversation)):
-                slot.automation_id = wake.automation_id
+            elif slot.wake_folder is not None and (wake := self._hooks.wake_for(conversation.id)):
+                slot.record_id = wake.record_id
                 self._wake(slot, conversation, wake)
         except StorageError:
             raise
         except Exception as error:
-            if slot.automation_id is None or slot.turn_id is not None:
+            if wake is None or slot.turn_id is not None:
                 raise
-            self.hooks.wake_broke(slot.automation_id, error)
+            wake.broke(error)
         finally:
             slot.turn_id = None
             slot.refuse_leftovers()
@@ -112,7 +118,7 @@ class Turns:
 
     def _answer_person(self, slot: Slot, conversation: Conversation, turn: Turn) -> None:
         try:
-            preset = self.preset_for(conversation)
+            preset = preset_for(self._settings, conversation)
             if not preset:
                 raise AgentError(f"No agent is set up. {presets.how_to_add()} /watch URL, /status and /stop need none.")
             agent = self._ready(slot, conversation, preset)
@@ -121,7 +127,7 @@ class Turns:
                 self._finish(turn, slot.cut_as or TurnEnd("undelivered", str(error)))
             return
         with db.write():
-            if not Turn.first("id = ? AND state = 'queued'", turn.id) or slot.cut_as is LOST:
+            if turn.stored_state() != "queued" or slot.cut_as is LOST:
                 return
             preface = self._mark_sent(slot, conversation, turn, agent)
         self._exchange(slot, agent, turn, preface + turn.prompt)
@@ -132,13 +138,12 @@ class Turns:
             with db.write():
                 self._transcript.notify(conversation.id, f"{text} /watch URL works all the same.", "local")
 
-    def _wake(self, slot: Slot, conversation: Conversation, wake: Wake) -> None:
-        if not wake.prepare():
+    def _wake(self, slot: Slot, conversation: Conversation, wake: WakeAttempt) -> None:
+        if not wake.prepare(slot.abort):
             return
-        preset = self.preset_for(conversation)
+        preset = preset_for(self._settings, conversation)
         if not preset:
-            with db.write():
-                wake.without_agent()
+            wake.without_agent()
             return
         agent, failure = None, ""
         try:
@@ -152,16 +157,16 @@ class Turns:
                     wake.cancelled()
                 return
             if not agent:
-                self.hooks.undeliverable(wake.automation_id, failure)
+                wake.undelivered(self._transcript.clean(failure))
                 return
             if Turn.next_queued(conversation.id):
                 return
-            turn: Turn = Turn.create(conversation_id=conversation.id, automation_id=wake.automation_id, state="queued")
+            turn: Turn = Turn.create(conversation_id=conversation.id, automation_id=wake.record_id, state="queued")
             text = wake.accept(turn)
             if text is None:
                 turn.delete_instance()
                 return
-            self._transcript.add(conversation.id, "wake", text, turn_id=turn.id, automation_id=wake.automation_id)
+            self._transcript.add(conversation.id, "wake", text, turn_id=turn.id, automation_id=wake.record_id)
             preface = self._mark_sent(slot, conversation, turn, agent)
         self._exchange(slot, agent, turn, preface + self._transcript.clean(text))
 
@@ -176,9 +181,8 @@ class Turns:
 
     def _mark_sent(self, slot: Slot, conversation: Conversation, turn: Turn, agent: Agent) -> str:
         """Returns what a new session must be told before the prompt."""
-        turn.state, turn.sent_at = "sent", self._clock.now()
-        turn.store()
-        self._guarded(self.hooks.turn_started, turn)
+        turn.change(state="sent", sent_at=self._clock.now())
+        self._guarded(self._hooks.turn_started, turn)
         db.then(lambda: setattr(slot, "turn_id", turn.id))
         if agent.resumed and conversation.session_id == agent.session_id:
             return ""
@@ -186,8 +190,7 @@ class Turns:
         if preface:
             text = "The agent could not resume its session, so a new one was given a recap of this conversation."
             self._transcript.notify(conversation.id, text, "local")
-        conversation.session_id, conversation.session_agent = agent.session_id, agent.preset.name
-        conversation.store()
+        conversation.change(session_id=agent.session_id, session_agent=agent.preset.name)
         return preface
 
     def _exchange(self, slot: Slot, agent: Agent, turn: Turn, prompt: str) -> None:
@@ -212,28 +215,33 @@ class Turns:
 
     def _finish(self, turn: Turn, outcome: TurnEnd, reply: Reply | None = None) -> None:
         with db.write():
-            if Turn.first("id = ? AND state = 'finished'", turn.id):
+            if turn.stored_state() == "finished":
                 return
-            turn.state, turn.finished_at, turn.prompt = "finished", self._clock.now(), ""
-            turn.result, turn.error = outcome.result, cut(self._transcript.clean(outcome.error), 2000)
-            turn.tokens, turn.cached_tokens = outcome.tokens, outcome.cached_tokens
-            turn.store()
+            turn.change(
+                state="finished",
+                finished_at=self._clock.now(),
+                prompt="",
+                result=outcome.result,
+                error=cut(self._transcript.clean(outcome.error), 2000),
+                tokens=outcome.tokens,
+                cached_tokens=outcome.cached_tokens,
+            )
             self._approvals.void_all(turn.conversation_id)
             if reply:
                 self._deliver(turn, reply)
-            self._transcript.settle_tool_calls(turn.conversation_id, turn.id)
+            messages.mark_tool_calls_unfinished(turn.conversation_id, turn.id)
             if turn.result == "cancelled":
                 self._transcript.notify(turn.conversation_id, "The turn was cancelled.", "local")
             elif turn.result != "completed" and turn.automation_id is None:
                 self._transcript.notify(turn.conversation_id, turn.error or "The agent's turn failed.", "error")
-            self._guarded(self.hooks.turn_finished, turn)
+            self._guarded(self._hooks.turn_finished, turn)
         self._unrecorded.pop(turn.id, None)
 
     def _deliver(self, turn: Turn, reply: Reply) -> None:
         reply.write()
         texts = reply.texts
         if turn.automation_id and turn.result == "completed" and is_quiet("\n".join(texts)):
-            self._transcript.fold(turn.conversation_id, turn.id)
+            messages.mark_quiet(turn.conversation_id, turn.id)
         elif texts:
             self._transcript.send(turn.conversation_id, "reply", "\n\n".join(texts))
 
@@ -243,8 +251,6 @@ class Turns:
         try:
             with db.atomic():
                 hook(turn)
-        except Corrupt:
-            pass  # its next probe or cycle tells the person
         except Exception as error:
             if storage_fault(error) or not db.connection().in_transaction:
                 raise  # the whole write must be tried again

@@ -9,16 +9,19 @@ class Ending(NamedTuple):
     outcome: Outcome
     headline: str
     advice: str
+    actions: tuple[str, ...] = ("restart",)  # offered as buttons
 
 
-_RAISE = "Restart it for a fresh budget."
+_FRESH_BUDGET = "Restart it for a fresh budget."
 _UNTIL_MERGED = "You can watch it until it is merged."
 
 ENDINGS = {
-    "review_ready": Ending("success", "Ready for review: nothing is left for the author to do.", _UNTIL_MERGED),
-    "merge_ready": Ending("success", "Ready to merge.", _UNTIL_MERGED),
-    "merged": Ending("success", "Merged.", ""),
-    "goal_met": Ending("success", "The goal is met.", ""),
+    "review_ready": Ending(
+        "success", "Ready for review: nothing is left for the author to do.", _UNTIL_MERGED, ("until_merged",)
+    ),
+    "merge_ready": Ending("success", "Ready to merge.", _UNTIL_MERGED, ("until_merged",)),
+    "merged": Ending("success", "Merged.", "", ()),
+    "goal_met": Ending("success", "The goal is met.", "", ()),
     "closed": Ending("blocked", "Closed without merging.", "If it is reopened, restart the monitor."),
     "not_found": Ending("blocked", "Not found.", "Restart it once that is put right."),
     "authentication": Ending("blocked", "The login was not accepted.", "Restart it once that is put right."),
@@ -37,13 +40,13 @@ ENDINGS = {
     "subject_finished": Ending("blocked", "What the loop followed is over, with the goal unmet.", ""),
     "turns_failing": Ending("blocked", "Three wakes in a row failed.", "Put the cause right, then restart."),
     "arm_abandoned": Ending("blocked", "It never started: the turn that asked for it did not finish.", "Restart it."),
-    "runtime": Ending("budget", "Unfinished: the time budget ran out.", _RAISE),
-    "agent_turns": Ending("budget", "Unfinished: the turn budget is spent.", _RAISE),
-    "tokens": Ending("budget", "Unfinished: the token budget is spent.", _RAISE),
+    "runtime": Ending("budget", "Unfinished: the time budget ran out.", _FRESH_BUDGET),
+    "agent_turns": Ending("budget", "Unfinished: the turn budget is spent.", _FRESH_BUDGET),
+    "tokens": Ending("budget", "Unfinished: the token budget is spent.", _FRESH_BUDGET),
     "provider_errors": Ending("budget", "Unfinished: the forge kept failing.", "Restart it when the forge is back."),
-    "cycle_cap": Ending("budget", "Unfinished: the cycle cap was reached.", _RAISE),
-    "conversation_closed": Ending("unavailable", "Its conversation was closed.", "Start again in a new one."),
-    "channel_unreachable": Ending("unavailable", "Its chat can no longer be reached.", "Start again in another."),
+    "cycle_cap": Ending("budget", "Unfinished: the cycle cap was reached.", _FRESH_BUDGET),
+    "conversation_closed": Ending("unavailable", "Its conversation was closed.", "Start again in a new one.", ()),
+    "channel_unreachable": Ending("unavailable", "Its chat can no longer be reached.", "Start again in another.", ()),
     "agent_unavailable": Ending(
         "unavailable", "The agent could not be reached.", "Run `kiro-monitor doctor`, then restart."
     ),

@@ -1,4 +1,4 @@
-"""How often one host and credential is probed: early looks, the quota governor, and keeping watches in step."""
+"""How often one host and credential is probed: early looks, the quota's shares, and keeping watches in step."""
 
 from collections.abc import Callable, Mapping
 
@@ -8,24 +8,46 @@ from kiro.rules.specs import AUTOMATIC_INTERVAL, MonitorSpec
 
 EARLY_SECS = 12
 RETRY_SECS = 60
+CUE_SECS = 3  # webhooks this close together are one burst
+MAX_SLACK_SECS = 15
 _EARLY_SHARE = 0.1
 _ALL_SHARE = 0.5
 
 
 class Pace(Struct, frozen=True):
+    """The intervals that fit into an allowance of requests."""
+
     early_secs: float = EARLY_SECS
     stretch: float = 1  # what every other interval is multiplied by
 
-    def gap(self, wanted: int, early: bool) -> float:
+    def interval(self, wanted: int, early: bool) -> float:
         return min(self.early_secs, AUTOMATIC_INTERVAL * self.stretch) if early else wanted * self.stretch
 
 
-def wanted_gap(spec: MonitorSpec, eager: bool) -> int:
-    return spec.interval_secs or (EARLY_SECS if eager else AUTOMATIC_INTERVAL)
+class LanePace(Struct, frozen=True):
+    steady: Pace = Pace()  # what the whole quota allows
+    scarce: Pace = Pace()  # what is left of it allows, until the reset
+    reset_at: float = 0
+    reported: bool = True  # False if the quota is only a documented figure, which paces automatic intervals alone
+    beats: Mapping[tuple[int, bool], float] = {}  # the next probe of the watches with each (interval, early)
+
+    def next_probe(self, spec: MonitorSpec, early: bool, at: float) -> tuple[float, int | None]:
+        """When to probe next, and the interval if the quota has stretched it.
+
+        A watch joins the beat of others like it if that comes within its interval. So watches that were armed at
+        different moments share requests from their second probe on, and none waits longer for it.
+        """
+        wanted = EARLY_SECS if early else spec.interval
+        secs: float = wanted
+        if self.reported or spec.interval_secs is None:
+            until_reset = min(self.scarce.interval(wanted, early), self.reset_at + 1 - at)
+            secs = max(self.steady.interval(wanted, early), until_reset)
+        beat = self.beats.get((wanted, early), 0)
+        return beat if at + slack(secs) < beat <= at + secs else at + secs, round(secs) if secs >= wanted + 1 else None
 
 
 def scarce_allowance(remaining: int, secs_to_reset: float) -> float:
-    """The quota that a second brings until the reset, once others (the agent's own `gh`) have had their part."""
+    """The requests per second that are left until the reset, after what others (the agent's own `gh`) have used."""
     return max(remaining, 1) / secs_to_reset if secs_to_reset > 0 else float("inf")
 
 
@@ -41,14 +63,13 @@ def govern(per_sec: float, early: int, others: Mapping[int, int], cost: Callable
     return Pace(AUTOMATIC_INTERVAL * stretch, stretch)
 
 
-def slack(gap: float) -> float:
-    """How much sooner than due a probe may run, to share a request that is going anyway."""
-    return min(gap / 20, 15)
+def slack(interval: float) -> float:
+    """How much sooner than due a probe may run, to share a request that is being made anyway."""
+    return min(interval / 20, MAX_SLACK_SECS)
 
 
-def in_step(at: float, gap: float, beat: float) -> float:
-    """The next probe: on the beat that others with this gap keep, if that is within one gap, else a new beat.
-
-    So watches armed at different moments share requests from their second probe on, and none waits longer for it.
-    """
-    return beat if at + slack(gap) < beat <= at + gap else at + gap
+def next_cue(now: float, cued_at: float | None) -> float:
+    """When a webhook's probe runs: at once for the first of a burst, and once more for all the rest."""
+    if cued_at is None or abs(now - cued_at) > CUE_SECS:
+        return now
+    return cued_at if now < cued_at else cued_at + CUE_SECS

@@ -12,15 +12,11 @@ AUTOMATIC_INTERVAL = 300
 class Target(Struct, frozen=True):
     """One pull request."""
 
-    forge: str  # github, gitlab, azure or bitbucket
+    forge: str  # the name of its folder in kiro/forges
     host: str  # lower case, with the port if it has one
     project: str  # the repository's path on that host, decoded: "owner/repo", "org/project/repo"
     number: int
     url: str  # the one address that every pasted form of it becomes
-
-    @property
-    def label(self) -> str:
-        return f"{self.project}{'!' if self.forge == 'gitlab' else '#'}{self.number}"
 
 
 class MonitorSpec(Struct, frozen=True, tag="monitor", kw_only=True):

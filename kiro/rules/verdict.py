@@ -39,7 +39,7 @@ class Verdict(Struct, frozen=True):
 class History(Struct, frozen=True):
     """What the verdict needs to know of this monitor's past."""
 
-    told: Mapping[str, str] = {}  # each accepted key, and the head on which the agent was told
+    accepted: Mapping[str, str] = {}  # each accepted key, and the head on which it was sent
     wakes: Sequence[tuple[float, float]] = ()  # when this conversation's wakes began and ended
     vote_changes: Mapping[str, int] = {}  # by reviewer, on forges whose reviews have no id
 
@@ -47,7 +47,7 @@ class History(Struct, frozen=True):
 def classify(
     snapshot: Snapshot, objective: Objective = "review_ready", ignore: Sequence[str] = (), past: History | None = None
 ) -> Verdict:
-    """Judge one reading. A `ready` that is not a merge still has to settle; the wake policy sees to that."""
+    """Judge one reading. A `ready` that is not a merge still has to settle, which `monitor.py` sees to."""
     if snapshot.state == "merged":
         return Verdict("ready", (Reason("ready", "merged", "Merged"),))
     if snapshot.state == "closed":
@@ -79,6 +79,11 @@ def classify(
 
 def checks_running(snapshot: Snapshot) -> bool:
     return any(check.state == "running" for check in snapshot.checks)
+
+
+def is_review_with_id(key: str) -> bool:
+    """Whether the key is a change request's that means the same to any monitor, unlike one that counts votes."""
+    return key.startswith("review:") and key.count(":") == 1
 
 
 _ORDER = ("actionable", "pending", "waiting")
@@ -154,7 +159,7 @@ def _change_request(request: ChangeRequest, head: str, past: History) -> Reason:
     if request.outsider:
         return Reason("waiting", "outsider", f"{who}, an outsider, requested changes", url=request.url)
     key = f"review:{request.id or f'{request.reviewer}:{past.vote_changes.get(request.reviewer, 0)}'}"
-    if past.told.get(key, head) != head:
+    if past.accepted.get(key, head) != head:
         return Reason("waiting", "answered", f"Waiting for {who} to review again", url=request.url)
     return Reason("actionable", "review", f"Changes requested by {who}", key, request.url, request.reviewer)
 
@@ -181,7 +186,7 @@ def _thread(thread: Thread, past: History) -> Reason:
 
 def _crossed(thread: Thread, comment: Comment, reply: Comment, past: History) -> bool:
     """Whether the comment came while the agent was at work on its reply, so that the reply is to something earlier."""
-    return f"thread:{thread.id}:{comment.id}" not in past.told and any(
+    return f"thread:{thread.id}:{comment.id}" not in past.accepted and any(
         start < comment.created_at <= reply.created_at <= end for start, end in past.wakes
     )
 

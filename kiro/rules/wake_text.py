@@ -22,7 +22,7 @@ def monitor_wake(
     spec: MonitorSpec,
     snapshot: Snapshot,
     problems: Sequence[Reason],
-    news: Collection[str],
+    new_keys: Collection[str],
     *,
     usage: Usage,
     secs_left: float,
@@ -45,18 +45,18 @@ def monitor_wake(
         "Then end your turn: the monitor waits for the checks.",
     ]
     room = MAX_WAKE_CHARS - len("\n".join(top + bottom)) - 1
-    return "\n".join(top + _problem_lines(problems, news, red_on_base, room) + bottom)
+    return "\n".join(top + _problem_lines(problems, new_keys, red_on_base, room) + bottom)
 
 
 def _problem_lines(
-    problems: Sequence[Reason], news: Collection[str], red_on_base: Collection[str], room: int
+    problems: Sequence[Reason], new_keys: Collection[str], red_on_base: Collection[str], room: int
 ) -> list[str]:
     """New problems before standing ones, and one of each kind before a second of any, as far as they fit."""
     seen: dict[str, int] = {}
     ranked = []
     for problem in problems:
-        seen[problem.code] = seen.get(problem.code, 0) + (problem.key in news)
-        ranked.append((problem.key not in news, seen[problem.code], problem))
+        seen[problem.code] = seen.get(problem.code, 0) + (problem.key in new_keys)
+        ranked.append((problem.key not in new_keys, seen[problem.code], problem))
     ranked.sort(key=lambda entry: entry[:2])
 
     room -= len(f"and {len(problems)} more\n")

@@ -1,8 +1,14 @@
-"""What all models share. The schema itself, with its indexes and triggers, is in `migrations/`."""
+"""What all models share. The schema itself, with its indexes and triggers, is in `migrations/`.
 
+peewee takes about twenty times as long to build a query as SQLite takes to run it. So the queries that run for every
+probe, turn or page refresh are written in SQL, and the rest use the builder.
+"""
+
+from collections.abc import Collection
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
+import msgspec
 import peewee
 
 from kiro.store.database import db
@@ -14,27 +20,25 @@ class Model(peewee.Model):
         legacy_table_names = False
 
     @classmethod
+    def by_id(cls, row_id: int | None) -> Self | None:
+        return cls.first("id = ?", row_id)
+
+    def change(self, **values: object) -> None:
+        """Set these fields, here and in the row. Fields that another thread has changed meanwhile are left alone."""
+        db.execute_sql(_update(self._meta.table_name, tuple(values)), [*values.values(), self.get_id()])
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    @classmethod
     def find(cls, condition: str, *values: object) -> list[Self]:
-        """The rows that an SQL condition selects; it may end with ORDER BY and LIMIT."""
+        """For named queries: the rows that an SQL condition selects. It may end with ORDER BY and LIMIT."""
         cursor = db.execute_sql(f'SELECT * FROM "{cls._meta.table_name}" WHERE {condition}', values)
         names = [column[0] for column in cursor.description]
-        found = []
-        for values in cursor.fetchall():
-            # Our fields need no conversion, and skipping peewee's makes a row several times cheaper to load.
-            row = cls(__no_default__=True)
-            row.__data__ = dict(zip(names, values, strict=True))
-            found.append(row)
-        return found
+        return [cls(**dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
 
     @classmethod
     def first(cls, condition: str, *values: object) -> Self | None:
         return next(iter(cls.find(f"{condition} LIMIT 1", *values)), None)
-
-    def store(self) -> None:
-        """Write the fields that were set since the row was loaded."""
-        if names := tuple(sorted(self._dirty)):
-            db.execute_sql(_update(self._meta.table_name, names), [self.__data__[name] for name in (*names, "id")])
-            self._dirty.clear()
 
 
 @cache
@@ -42,6 +46,10 @@ def _update(table: str, names: tuple[str, ...]) -> str:
     return f'UPDATE "{table}" SET {", ".join(f"{name} = ?" for name in names)} WHERE id = ?'
 
 
-def marks(values: list[int]) -> str:
+def marks(values: Collection[int]) -> str:
     """The placeholders for an IN list."""
     return ",".join("?" * len(values))
+
+
+def encode(value: Any) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,9 +1,14 @@
 """What the chat channels must not forget: what is still to send, what has come in, and how far they have read."""
 
+from typing import Self
+
 import msgspec
 from peewee import AutoField, BooleanField, FloatField, IntegerField, TextField
 
 from kiro.store.base import Model
+from kiro.store.database import db
+
+_FIRST_IN_LINE = "id IN (SELECT min(id) FROM outgoing WHERE channel = ? GROUP BY address)"
 
 
 class Button(msgspec.Struct, frozen=True):
@@ -33,10 +38,34 @@ class Outgoing(Model):
         except msgspec.DecodeError:
             return []  # the text is still worth sending, and must not block what follows it
 
+    @classmethod
+    def next_to_send(cls, channel: str, now: float) -> Self | None:
+        """Each address gets its messages in order, so only the first in line for an address can be next."""
+        return cls.first(f"{_FIRST_IN_LINE} AND retry_at <= ? ORDER BY id", channel, now)
+
+    @staticmethod
+    def next_retry(channel: str) -> float | None:
+        [(retry_at,)] = db.rows(f"SELECT min(retry_at) FROM outgoing WHERE {_FIRST_IN_LINE}", channel)
+        return None if retry_at is None else float(retry_at)
+
+    @staticmethod
+    def count_by_channel() -> dict[str, int]:
+        return dict(db.rows("SELECT channel, count(*) FROM outgoing GROUP BY channel"))
+
+    @classmethod
+    def drop_all_for(cls, channel: str, address: str) -> None:
+        cls.delete().where(cls.channel == channel, cls.address == address).execute()
+
 
 class Received(Model):
     key = TextField(primary_key=True)
     at = FloatField()
+
+    @classmethod
+    def add(cls, key: str, now: float, keep_secs: float) -> bool:
+        """False if the key has been seen within `keep_secs`."""
+        cls.delete().where(cls.at < now - keep_secs).execute()
+        return bool(cls.insert(key=key, at=now).on_conflict_ignore().as_rowcount().execute())
 
 
 class Cursor(Model):
@@ -44,6 +73,15 @@ class Cursor(Model):
     channel = TextField()
     address = TextField()
     position = TextField()
+
+    @classmethod
+    def position_of(cls, channel: str, address: str) -> str | None:
+        cursor = cls.first("channel = ? AND address = ?", channel, address)
+        return cursor.position if cursor else None
+
+    @classmethod
+    def move(cls, channel: str, address: str, position: str) -> None:
+        cls.replace(channel=channel, address=address, position=position).execute()
 
 
 class Stranger(Model):
@@ -53,3 +91,10 @@ class Stranger(Model):
     channel = TextField()
     user_id = TextField()
     at = FloatField()
+
+    @classmethod
+    def add(cls, channel: str, user_id: str, now: float, keep: int) -> None:
+        """Only the newest `keep` of a channel stay."""
+        cls.replace(channel=channel, user_id=user_id, at=now).execute()
+        older = cls.select(cls.id).where(cls.channel == channel).order_by(cls.id.desc()).offset(keep)
+        cls.delete().where(cls.id.in_(older)).execute()

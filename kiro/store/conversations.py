@@ -1,9 +1,12 @@
-"""Conversations, and what is said, run and approved in them."""
+"""Conversations, and what is run and approved in them."""
 
-from peewee import AutoField, BooleanField, FloatField, IntegerField, TextField
+from typing import NamedTuple, Self
+
+from peewee import AutoField, FloatField, IntegerField, TextField
 
 from kiro.errors import NotFound
 from kiro.store.base import Model
+from kiro.store.database import db
 
 CHAT_CHANNELS = ("slack", "discord", "webex")
 ONE_OFF_CHANNELS = ("schedule", "webhook", "subagent")
@@ -28,14 +31,59 @@ class Conversation(Model):
     closed_at = FloatField(null=True)
 
     @classmethod
-    def open_at(cls, channel: str, address: str) -> "Conversation | None":
+    def open_at(cls, channel: str, address: str) -> Self | None:
         return cls.first("channel = ? AND address = ? AND closed_at IS NULL", channel, address)
 
     @classmethod
-    def fetch(cls, conversation_id: int) -> "Conversation":
-        if found := cls.first("id = ?", conversation_id):
+    def fetch(cls, conversation_id: int) -> Self:
+        if found := cls.by_id(conversation_id):
             return found
         raise NotFound(f"There is no conversation {conversation_id}.")
+
+    @classmethod
+    def recently_active(cls, limit: int) -> list[Self]:
+        return cls.find("closed_at IS NULL ORDER BY active_at DESC, id DESC LIMIT ?", limit)
+
+    @classmethod
+    def titled(cls, words: str, limit: int, offset: int) -> list[Self]:
+        return cls.find("instr(lower(title), lower(?)) ORDER BY id DESC LIMIT ? OFFSET ?", words, limit, offset)
+
+    @staticmethod
+    def touch(conversation_id: int, now: float) -> None:
+        db.rows("UPDATE conversation SET active_at = ? WHERE id = ?", now, conversation_id)
+
+    @staticmethod
+    def open_addresses(channel: str) -> list[tuple[str, bool]]:
+        """Each address, the most recently active first, and whether it has a live automation."""
+        return db.rows(
+            "SELECT address, EXISTS (SELECT 1 FROM automation WHERE conversation_id = c.id AND state != 'ended') "
+            "FROM conversation c WHERE channel = ? AND address IS NOT NULL AND closed_at IS NULL "
+            "ORDER BY active_at DESC, id DESC",
+            channel,
+        )
+
+
+class Waiting(NamedTuple):
+    """A conversation that has work for its agent."""
+
+    conversation_id: int
+    channel: str
+    folder: str
+    is_wake: bool
+
+
+def waiting(conversation_id: int | None = None) -> list[Waiting]:
+    """The conversations, or this one, with a person's message queued, a turn left unfinished or a wake due."""
+    only, values = ("AND conversation_id = ?1", [conversation_id]) if conversation_id else ("", [])
+    rows = db.rows(
+        f"""SELECT id, channel, folder, 0 FROM conversation WHERE id IN
+          (SELECT conversation_id FROM turn WHERE state = 'queued' {only}
+           UNION SELECT conversation_id FROM turn WHERE state = 'sent' {only})
+        UNION ALL SELECT id, channel, folder, 1 FROM conversation WHERE id IN
+          (SELECT conversation_id FROM automation WHERE wake_due {only})""",
+        *values,
+    )
+    return [Waiting(*row) for row in rows]
 
 
 class Turn(Model):
@@ -55,26 +103,39 @@ class Turn(Model):
     finished_at = FloatField(null=True)
 
     @classmethod
-    def running(cls, conversation_id: int) -> "Turn | None":
+    def running(cls, conversation_id: int) -> Self | None:
         return cls.first("conversation_id = ? AND state = 'sent'", conversation_id)
 
     @classmethod
-    def next_queued(cls, conversation_id: int) -> "Turn | None":
+    def next_queued(cls, conversation_id: int) -> Self | None:
         return cls.first("conversation_id = ? AND state = 'queued' ORDER BY id", conversation_id)
 
+    @classmethod
+    def last_sent(cls, conversation_id: int) -> Self | None:
+        return cls.first("conversation_id = ? AND sent_at IS NOT NULL ORDER BY sent_at DESC, id DESC", conversation_id)
 
-class Message(Model):
-    id = AutoField()
-    conversation_id = IntegerField()
-    turn_id = IntegerField(null=True)
-    automation_id = IntegerField(null=True)
-    revision = IntegerField()  # rises within the conversation whenever a message is added or changed
-    role = TextField()  # user, agent, wake, notice or tool
-    kind = TextField(default="")  # a notice's: info, error, needs_you, ended or local. A tool call's: its status
-    quiet = BooleanField(default=False)  # part of a cycle that had nothing to say
-    at = FloatField()
-    text = TextField()
-    detail = TextField(default="")  # a tool call's input and output
+    @staticmethod
+    def all_running() -> dict[int, int | None]:
+        """The conversations in which a turn runs, each with the id of its record if that turn is a wake."""
+        return dict(db.rows("SELECT conversation_id, automation_id FROM turn WHERE state = 'sent'"))
+
+    @staticmethod
+    def count_queued(conversation_id: int) -> int:
+        [(count,)] = db.rows(
+            "SELECT count(*) FROM turn WHERE conversation_id = ? AND state = 'queued'", conversation_id
+        )
+        return int(count)
+
+    @classmethod
+    def cancel_queued(cls, conversation_id: int) -> bool:
+        """False if there was none."""
+        cancel = cls.update(state="finished", result="cancelled", prompt="")
+        return bool(cancel.where(cls.conversation_id == conversation_id, cls.state == "queued").execute())
+
+    def stored_state(self) -> str | None:
+        """Its state as it is now, which another thread may have changed."""
+        stored = self.by_id(self.id)
+        return stored.state if stored else None
 
 
 class Approval(Model):
@@ -89,6 +150,23 @@ class Approval(Model):
     asked_at = FloatField()
     input = TextField()
 
+    @classmethod
+    def open_in(cls, conversation_id: int) -> list[Self]:
+        return cls.find("conversation_id = ? AND state = 'open' ORDER BY id", conversation_id)
+
+    @classmethod
+    def all_open(cls) -> list[Self]:
+        return cls.find("state = 'open' ORDER BY +id")  # the plus keeps SQLite on the index of open approvals
+
+    @staticmethod
+    def waiting_conversations() -> set[int]:
+        return {key for (key,) in db.rows("SELECT conversation_id FROM approval WHERE state = 'open'")}
+
+    @classmethod
+    def close(cls, approval_id: int, state: str) -> bool:
+        """False if it was no longer open."""
+        return bool(cls.update(state=state).where(cls.id == approval_id, cls.state == "open").execute())
+
 
 class AllowRule(Model):
     id = AutoField()
@@ -96,6 +174,22 @@ class AllowRule(Model):
     key = TextField()
     text = TextField()
     example = TextField()  # the request that made it
+
+    @classmethod
+    def of(cls, conversation_id: int) -> list[Self]:
+        return cls.find("conversation_id = ? ORDER BY id", conversation_id)
+
+    @classmethod
+    def covers(cls, conversation_id: int, key: str) -> bool:
+        return bool(cls.get_or_none(conversation_id=conversation_id, key=key))
+
+    @classmethod
+    def add(cls, conversation_id: int, key: str, text: str, example: str) -> None:
+        cls.insert(conversation_id=conversation_id, key=key, text=text, example=example).on_conflict_ignore().execute()
+
+    @classmethod
+    def revoke(cls, conversation_id: int, rule_id: int) -> None:
+        cls.delete().where(cls.id == rule_id, cls.conversation_id == conversation_id).execute()
 
 
 class Clone(Model):
@@ -115,3 +209,11 @@ class Schedule(Model):
     next_at = FloatField(null=True)  # None while paused
     last_conversation_id = IntegerField(null=True)
     error = TextField(default="")  # why the last run did not start
+
+    @classmethod
+    def due(cls, now: float) -> list[Self]:
+        return list(cls.select().where(cls.next_at <= now))
+
+    @classmethod
+    def newest(cls, limit: int, offset: int) -> list[Self]:
+        return list(cls.select().order_by(cls.id.desc()).limit(limit).offset(offset))

@@ -39,6 +39,12 @@ _REMEDIES = {
 DATABASE_ERRORS = (peewee.DatabaseError, sqlite3.DatabaseError)
 
 
+class _Connection(sqlite3.Connection):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.text_factory = partial(str, encoding="utf-8", errors="replace")  # one bad byte must not fail a whole query
+
+
 class Database(peewee.SqliteDatabase):
     def __init__(self) -> None:
         super().__init__(None)
@@ -55,7 +61,7 @@ class Database(peewee.SqliteDatabase):
                 f"Kiro Monitor needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}. "
                 "Use a newer Python, such as one from python.org or uv."
             )
-        self.init(str(path), pragmas=_PRAGMAS, timeout=BUSY_SECS)
+        self.init(str(path), pragmas=_PRAGMAS, timeout=BUSY_SECS, factory=_Connection)
         self.trouble = ""
         # Even a reader would leave journal files with the same mode, which outlast the remedy.
         if path.exists() and not os.access(path, os.W_OK):
@@ -106,7 +112,7 @@ class Database(peewee.SqliteDatabase):
         self._open_write.committed.append(action)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        """Plain SQL, for the paths where building a query would cost more than running it."""
+        """Plain SQL, for the named queries of this package."""
         return list(self.execute_sql(sql, values))
 
     def try_writing(self) -> None:
@@ -139,10 +145,6 @@ class Database(peewee.SqliteDatabase):
             ) from error
         finally:
             self.close()
-
-    def _add_conn_hooks(self, conn: sqlite3.Connection) -> None:
-        super()._add_conn_hooks(conn)  # type: ignore[misc]
-        conn.text_factory = partial(str, encoding="utf-8", errors="replace")  # one bad byte must not fail a whole query
 
 
 # peewee binds models to one database object, so a process has one file open at a time.

@@ -1,19 +1,22 @@
 """APScheduler over timers kept in our own database.
 
 A timer is only a reminder to look at records, whose due times are the truth. Its row is written in the same
-transaction as the record, and nothing but `wakeup` is called on the scheduler, which takes no lock.
+transaction as the record, so the scheduler is only ever told to wake up: its other methods take a lock that can
+deadlock with SQLite's.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from apscheduler.events import EVENT_SCHEDULER_STARTED
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.job import Job
 from apscheduler.jobstores.base import BaseJobStore
-from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.schedulers.blocking import BlockingScheduler
 from apscheduler.triggers.date import DateTrigger
 
 from kiro.clock import Clock
@@ -22,12 +25,11 @@ from kiro.store.database import DATABASE_ERRORS, db
 SWEEP_SECS = 10
 
 
-def set_timer(subject: str, due_at: float | None) -> None:
-    """Set or clear a subject's timer, inside a write. Each setting gets a new id, so a late firing cannot eat it."""
-    if due_at is None:
-        db.rows("DELETE FROM timer WHERE subject = ?", subject)
-    else:
-        db.rows("REPLACE INTO timer (subject, due_at) VALUES (?, ?)", subject, due_at)
+# Every subject that should have a timer, and when it is due. The outbox's retries are left to the sweep.
+_SUBJECTS = """
+SELECT coalesce('lane ' || lane, 'loops'), min(due_at) FROM automation WHERE state = 'active' GROUP BY lane
+UNION ALL SELECT 'schedule ' || id, next_at FROM schedule WHERE next_at IS NOT NULL
+"""
 
 
 class Timers:
@@ -36,19 +38,35 @@ class Timers:
     def __init__(self, clock: Clock, fire: Callable[[str], None], sweep: Callable[[], None]) -> None:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         self._clock = clock
-        self._scheduler = BackgroundScheduler(
-            jobstores={"default": _TimerStore(clock, fire, sweep)},
-            executors={"default": DebugExecutor()},
-            timezone=UTC,
-        )
+        self._scheduler = BlockingScheduler(executors={"default": DebugExecutor()}, timezone=UTC)
+        self._scheduler.add_jobstore(_TimerStore(self._scheduler, clock, fire, sweep))
+        # The thread is ours so that we can tell if it dies: the scheduler would go on saying that it runs.
+        self._thread = threading.Thread(target=self._scheduler.start, name="scheduler", daemon=True)
 
     def start(self) -> None:
-        self._scheduler.start()
+        started = threading.Event()
+        self._scheduler.add_listener(lambda _: started.set(), EVENT_SCHEDULER_STARTED)
+        self._thread.start()
+        started.wait(SWEEP_SECS)
 
     def set(self, subject: str, due_at: float | None) -> None:
-        set_timer(subject, due_at)
-        if due_at is not None and due_at <= self._clock.now() + SWEEP_SECS:  # a later one is seen after the next sweep
+        """Set or clear a timer, inside a write. Each setting gets a new id, so a late firing cannot use it up."""
+        if due_at is None:
+            db.rows("DELETE FROM timer WHERE subject = ?", subject)
+            return
+        db.rows("REPLACE INTO timer (subject, due_at) VALUES (?, ?)", subject, due_at)
+        if due_at <= self._clock.now() + SWEEP_SECS:  # a later one is seen after the next sweep
             db.then(self.wakeup)
+
+    def repair(self) -> list[str]:
+        """Give a timer to each subject that lacks one. Returns the subjects that are due."""
+        subjects = db.rows(_SUBJECTS)
+        timed = {subject for (subject,) in db.rows("SELECT subject FROM timer")}
+        if any(subject not in timed for subject, _ in subjects):
+            with db.write():
+                for subject, due_at in db.rows(_SUBJECTS):
+                    self.set(subject, due_at)
+        return [subject for subject, due_at in subjects if due_at <= self._clock.now()]
 
     def wakeup(self) -> None:
         if self._scheduler.running:
@@ -56,12 +74,12 @@ class Timers:
 
     @property
     def running(self) -> bool:
-        """`scheduler.running` stays true after its thread has died, so ask the thread."""
-        return bool(self._scheduler.running and self._scheduler._thread.is_alive())
+        return bool(self._scheduler.running and self._thread.is_alive())
 
     def close(self) -> None:
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
+            self._thread.join()
 
 
 class _TimerStore(BaseJobStore):  # type: ignore[misc]
@@ -74,9 +92,9 @@ class _TimerStore(BaseJobStore):  # type: ignore[misc]
     bounds the scheduler's wait, which does not count the machine's sleep.
     """
 
-    def __init__(self, clock: Clock, fire: Callable[[str], None], sweep: Callable[[], None]) -> None:
+    def __init__(self, owner: BlockingScheduler, clock: Clock, fire: Callable[[str], None], sweep: Callable[[], None]):
         super().__init__()
-        self._clock, self._fire, self._sweep = clock, fire, sweep
+        self._owner, self._clock, self._fire, self._sweep = owner, clock, fire, sweep
         self._sweep_at = time.monotonic() + SWEEP_SECS
         self._fired: set[int] = set()
 
@@ -104,18 +122,25 @@ class _TimerStore(BaseJobStore):  # type: ignore[misc]
         return next((job for job in self.get_all_jobs() if job.id == job_id), None)
 
     def add_job(self, job: Job | None = None) -> None:
-        raise TypeError("timers are written with set_timer, in the transaction that makes them due")
+        raise TypeError("timers are written with Timers.set, in the transaction that makes them due")
 
     update_job = remove_all_jobs = add_job
 
     def _job(self, timer_id: int, subject: str, at: datetime) -> Job:
-        # Job's constructor inspects the callable's signature each time, which costs more than a probe's bookkeeping.
-        job = Job.__new__(Job)
-        job._scheduler, job._jobstore_alias, job.executor = self._scheduler, self._alias, "default"
-        job.id, job.name, job.func, job.args, job.kwargs = str(timer_id), subject, self._fire, (subject,), {}
-        job.trigger, job.next_run_time = DateTrigger(at, UTC), at
-        job.misfire_grace_time, job.coalesce, job.max_instances = None, True, 1
-        return job
+        return Job(
+            self._owner,
+            id=str(timer_id),
+            name=subject,
+            func=self._fire,
+            args=(subject,),
+            kwargs={},
+            trigger=DateTrigger(at, UTC),
+            next_run_time=at,
+            executor="default",
+            misfire_grace_time=None,
+            coalesce=True,
+            max_instances=1,
+        )
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         try:

@@ -16,16 +16,17 @@ from kiro.arguments import (
     parse,
 )
 from kiro.automations import drafts
-from kiro.automations.records import record, records
+from kiro.automations.views import view, views
 from kiro.clock import iso
-from kiro.conversations.approvals import open_approvals
 from kiro.doctor import examine
 from kiro.errors import Invalid, NotFound, Unauthorised
 from kiro.forges.registry import parse_target
 from kiro.instance import same_secret
-from kiro.store.automations import Automation
-from kiro.store.conversations import Conversation
+from kiro.store import listings
+from kiro.store.conversations import Approval, Conversation
 from kiro.store.database import db
+from kiro.store.messages import said_after
+from kiro.store.records import Record
 from kiro.web.context import bearer, gateway, json_body
 
 api = Blueprint("api", __name__, url_prefix="/api")
@@ -49,12 +50,8 @@ def create_conversation() -> tuple[Json, int]:
 def show_conversation(conversation_id: int) -> Json:
     with db.atomic():  # one view of the database, so that "not busy" never comes with the reply missing
         conversation = Conversation.fetch(conversation_id)
-        busy, approvals = gateway().conversations.busy(conversation_id), open_approvals(conversation_id)
-        messages = db.rows(
-            "SELECT id, role, text, quiet, at FROM message WHERE conversation_id = ? AND id > ? AND role != 'tool' "
-            "ORDER BY id",
-            *(conversation_id, _number("after", 0)),
-        )
+        busy, approvals = gateway().conversations.busy(conversation_id), Approval.open_in(conversation_id)
+        messages = said_after(conversation_id, _number("after", 0))
     return {
         "id": conversation.id,
         "title": conversation.title,
@@ -95,51 +92,47 @@ def cancel_turn(conversation_id: int) -> tuple[Json, int]:
 @api.post("/conversations/<id:conversation_id>/monitor")
 def arm_monitor(conversation_id: int) -> tuple[Json, int]:
     spec = drafts.monitor_spec(parse(WatchArguments, json_body()), gateway().settings)
-    return record(gateway().arming.arm(conversation_id, spec).automation), 201
+    return view(gateway().arming.arm(conversation_id, spec).record), 201
 
 
 @api.post("/conversations/<id:conversation_id>/loop")
 def arm_loop(conversation_id: int) -> tuple[Json, int]:
     spec = drafts.loop_spec(parse(LoopArguments, json_body()), gateway().settings)
-    return record(gateway().arming.arm(conversation_id, spec).automation), 201
+    return view(gateway().arming.arm(conversation_id, spec).record), 201
 
 
 @api.post("/watches")
 def watch_in_new_conversation() -> tuple[Json, int]:
     armed = gateway().arming.watch_in_new_conversation(parse(PullRequestArguments, json_body()))
-    folder = Conversation.fetch(armed.automation.conversation_id).folder
-    return record(armed.automation) | {"message": armed.text, "folder": folder}, 201
+    folder = Conversation.fetch(armed.record.conversation_id).folder
+    return view(armed.record) | {"message": armed.text, "folder": folder}, 201
 
 
 @api.get("/conversations/<id:conversation_id>/automation")
 def show_automation(conversation_id: int) -> Json:
-    if automation := Automation.latest(Conversation.fetch(conversation_id).id):
-        return record(automation)
+    if record := Record.latest(Conversation.fetch(conversation_id).id):
+        return view(record)
     raise NotFound("This conversation has no monitor or loop.")
 
 
 @api.patch("/conversations/<id:conversation_id>/automation")
 def update_automation(conversation_id: int) -> Json:
-    return record(gateway().controls.update(conversation_id, parse(UpdateArguments, json_body())))
+    return view(gateway().controls.update(conversation_id, parse(UpdateArguments, json_body())))
 
 
 @api.post("/conversations/<id:conversation_id>/automation/<action>")
 def act_on_automation(conversation_id: int, action: str) -> Json:
-    return record(gateway().controls.act(conversation_id, action))
+    return view(gateway().controls.act(conversation_id, action))
 
 
 @api.get("/automations")
 def list_automations() -> Json:
     if "target" in request.args:
-        found = Automation.find("target = ? ORDER BY id", parse_target(request.args["target"], gateway().settings).url)
+        found = listings.on_target(parse_target(request.args["target"], gateway().settings).url)
     else:
-        found = Automation.find(
-            "state != 'ended' OR id IN "
-            "(SELECT id FROM automation WHERE state = 'ended' ORDER BY ended_at DESC LIMIT ?) ORDER BY id",
-            _number("ended", -1),
-        )
+        found = listings.live_and_last_ended(_number("ended", -1))
     trouble = gateway().trouble()
-    return {"automations": records(found), **({"trouble": trouble} if trouble else {})}
+    return {"automations": views(found), **({"trouble": trouble} if trouble else {})}
 
 
 @api.get("/checks")

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from kiro.store.conversations import Message
+from kiro.store.messages import Message
 from tests.fakes.agent import ask, crash, fail, flood, garbage, hang, run, say, update, wait
 from tests.harness import until
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kiro.automations.monitor_wakes import MonitorWake
 from kiro.automations.turn_hooks import TurnHooks
+from kiro.automations.wakes import MonitorWake
 from kiro.forges.github.adapter import GitHub
-from kiro.rules import policy
+from kiro.rules import monitor
 from kiro.store.database import db
 from tests.fakes.agent import ask, call, crash, fail, wait
 from tests.fakes.forge import OWNER
@@ -30,7 +30,7 @@ def raise_once(monkeypatch, owner, name):
     "step",
     [
         (GitHub, "read"),
-        (policy, "on_reading"),
+        (monitor, "triage"),
         (MonitorWake, "prepare"),
         (MonitorWake, "accept"),
         (TurnHooks, "turn_started"),

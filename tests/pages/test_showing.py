@@ -86,10 +86,9 @@ def test_pages_say_why_the_database_cannot_be_written_and_still_render(app, visi
 
 
 @pytest.mark.parametrize("kind", ["monitor", "loop"])
-@pytest.mark.parametrize("column", ["spec_json", "memory_json", "tally_json", "reasons_json"])
-def test_a_damaged_record_is_listed_and_can_be_stopped(app, github, visitor, kind, column):
+def test_a_damaged_record_is_listed_and_can_be_stopped(app, github, visitor, kind):
     chat = app.loop() if kind == "loop" else app.watch(github.pull().check("tests", "running"))
-    change(f"UPDATE automation SET {column} = '{{oops'")
+    change("UPDATE automation SET state_json = '{oops'")
     paths = ("/", chat.path, "/records/1")
     for path in paths:
         page = visitor.read(path)
@@ -102,7 +101,7 @@ def test_a_rate_limit_a_stretched_interval_and_a_waiting_wake_are_shown(app, git
     chat = app.watch(github.pull().check("tests", "running"))
     change(
         "UPDATE automation SET error = 'The rate limit is reached.', wake_due = 1, "
-        "memory_json = json_set(memory_json, '$.stretched_to', 900)"
+        "state_json = json_set(state_json, '$.stretched_to', 900)"
     )
     for path in ("/", chat.path):
         text = visitor.read(path).text.lower()

@@ -1,6 +1,6 @@
 """Remove each guard in turn, in a copy of the project, and show that the model-based test then fails.
 
-Run as `python -m tests.proofs.guards [WORD...]`. It fails if a guard goes unmissed, or is no longer where it was.
+Run as `python -m tests.proofs.guards [WORD...]`. It fails if that test passes without a guard, or a guard has moved.
 """
 
 import shutil
@@ -20,17 +20,17 @@ GUARDS = [
         "UPDATE ON automation WHEN OLD",
         "UPDATE ON automation WHEN 0 AND OLD",
     ),
-    ("accepted keys stored", "automations/monitor_wakes.py", "if key not in again:", "if False:"),
-    ("no wake for a told key", "rules/policy.py", "if memory.retry or problem.key not in told]", "]"),
+    ("accepted keys stored", "rules/monitor.py", "if key not in again)", "if False)"),
+    ("no wake for an accepted key", "rules/triage.py", "or problem.key not in accepted]", "or True]"),
     ("a key for each head", "rules/verdict.py", 'f"check:{snapshot.head}:{check.group}', 'f"check::{check.group}'),
-    ("a hold ends", "rules/policy.py", "new if case.at >= memory.held_since + HOLD_SECS else []", "[]"),
-    ("ready settles", "rules/policy.py", "case.at >= memory.green_since + case.settle_secs", "True"),
-    ("readings in a turn only display", "automations/recording.py", "automation.conversation_id in busy", "False"),
-    ("a raced probe is discarded", "automations/recording.py", " or automation.generation != probe.generation", ""),
+    ("a hold ends", "rules/triage.py", "if now < hold.since + HOLD_SECS", "if True"),
+    ("ready settles", "rules/monitor.py", "step.now >= monitor.green_since + step.facts.settle_secs", "True"),
+    ("readings in a turn only display", "automations/engine.py", "record.conversation_id in running", "False"),
+    ("a raced probe is discarded", "automations/probing.py", " and record.generation == probe.generation", ""),
     ("turn budget", "rules/budgets.py", "usage.turns >= spec.max_agent_turns", "False"),
     ("token budget", "rules/budgets.py", "usage.tokens >= spec.max_tokens", "False"),
-    ("runtime budget", "automations/ledger.py", "(automation.next_at, automation.ends_at)", "(automation.next_at,)"),
-    ("a timer for each due time", "automations/recording.py", "            self._ledger.retime(lane)\n", ""),
+    ("runtime budget", "rules/lifecycle.py", "(self.after.next_at, self.after.ends_at)", "(self.after.next_at,)"),
+    ("a timer for each due time", "automations/engine.py", "for lane in lanes:", "for lane in ():"),
     ("a clock set back", "gateway.py", "jump < -_JUMP_SECS", "False"),
     (
         "a lost turn is closed",
@@ -38,11 +38,11 @@ GUARDS = [
         "if turn := Turn.running(conversation_id):",
         "if turn := None:",
     ),
-    ("an ending is told", "automations/ledger.py", 'text, "ended", automation.id', 'text, "local", automation.id'),
+    ("an ending is told", "automations/engine.py", 'Notify("ended", text', 'Notify("local", text'),
 ]
 
 
-def is_missed(file, guard, stand_in):
+def model_test_fails(file, guard, stand_in):
     with tempfile.TemporaryDirectory() as folder:
         for part in ("kiro", "tests", "templates", "static"):
             shutil.copytree(ROOT / part, Path(folder, part), ignore=shutil.ignore_patterns("peers", "__pycache__"))
@@ -56,11 +56,11 @@ def is_missed(file, guard, stand_in):
 
 def main(words):
     _, file, guard, _ = GUARDS[0]
-    assert not is_missed(file, guard, guard), "the model-based test fails with every guard in place"
+    assert not model_test_fails(file, guard, guard), "the model-based test fails with every guard in place"
     results = []
     for name, *edit in GUARDS:
         if not words or any(word in name for word in words):
-            results.append(is_missed(*edit))
+            results.append(model_test_fails(*edit))
             print(f"{'caught' if results[-1] else 'NOT CAUGHT':<11}{name}", flush=True)
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return not all(results)

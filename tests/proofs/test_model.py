@@ -222,8 +222,7 @@ def machine_for(folders, clock, github, caplog):
                 if record["state"] == "ended":
                     self.check_ended(record)
             for due_at, ends_at, subject in db.rows(
-                "SELECT due_at, ends_at, coalesce('lane ' || lane, 'loop ' || id) "
-                "FROM automation WHERE state = 'active'"
+                "SELECT due_at, ends_at, coalesce('lane ' || lane, 'loops') FROM automation WHERE state = 'active'"
             ):
                 assert db.rows("SELECT due_at FROM timer WHERE subject = ?", subject) == [(due_at,)]
                 assert clock.now() < due_at <= (ends_at or due_at)

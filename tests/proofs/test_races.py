@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kiro.store.automations import Automation
 from kiro.store.database import db
+from kiro.store.records import Record
 from tests.fakes.agent import ask
 from tests.harness import Api
 
@@ -65,8 +65,8 @@ def test_a_storm_of_operations_doubles_and_loses_nothing(app, agent, github, cap
                 )
                 if what == "push":
                     pull.push().check("tests", "failed")
-                elif what == "probe" and (automation := Automation.live(chat.id)):
-                    app.gateway.prober.probe_now(automation)
+                elif what == "probe" and (record := Record.live(chat.id)):
+                    app.gateway.prober.probe_now(record)
                 elif what == "update":
                     assert (
                         api.request(

@@ -5,10 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from kiro.rules import policy
-from kiro.rules.memory import MonitorMemory
+from kiro.rules import monitor
+from kiro.rules.events import Reading
+from kiro.rules.lifecycle import Facts
 from kiro.rules.snapshot import ChangeRequest, Check, Comment, Snapshot, Thread
-from kiro.rules.verdict import History, classify
+from kiro.rules.state import Monitor
+from kiro.rules.verdict import classify
 from tests.rules.builders import SPEC
 
 HEALTHY = Snapshot(state="open", head="a", mergeable="yes", checks=(Check("tests", "passed"),))
@@ -94,16 +96,14 @@ def test_a_strangers_reply_wakes_nobody_but_a_members_reply_to_a_stranger_does()
 
 
 def wakes_for(*readings):
-    """Put readings through the policy, accepting every wake. Gives the keys of each."""
-    memory, told, wakes = MonitorMemory(), {}, []
+    """Give readings to a monitor, and send every wake. Returns how many keys each reading woke for."""
+    state, accepted, wakes = Monitor(spec=SPEC, label="", lane="", state="active", ends_at=1e9), {}, []
     for index, changes in enumerate(readings):
         snapshot = structs.replace(HEALTHY, **changes)
-        now = policy.Situation(
-            spec=SPEC, memory=memory, at=1000 + index, ends_at=1e9, settle_secs=60, past=History(told)
-        )
-        memory = policy.on_reading(now, snapshot).memory
-        told |= dict.fromkeys(memory.news, snapshot.head)
-        wakes.append(len(memory.news))
+        state, _ = monitor.apply(state, Reading(snapshot), 1000 + index, Facts(accepted=accepted))
+        keys = [problem.key for problem in monitor.due_problems(state)]
+        accepted |= dict.fromkeys(keys, snapshot.head)
+        wakes.append(len(keys))
     return wakes
 
 

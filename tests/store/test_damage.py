@@ -6,7 +6,14 @@ from kiro.store.database import db
 from tests.channels.bridges import Person
 from tests.fakes.webex import FakeWebex, error
 
-DAMAGE = {"cut short": '\'{"type": "mon\'', "another shape": "'[[7]]'", "not UTF-8": "CAST(x'7bff00fe' AS TEXT)"}
+DAMAGE = {
+    "cut short": '\'{"type": "mon\'',
+    "another shape": "'[[7]]'",
+    "not UTF-8": "CAST(x'7bff00fe' AS TEXT)",
+    "its settings": "json_set(state_json, '$.spec', 7)",
+    "its wake": "json_set(state_json, '$.wake', 'soon')",
+    "a time past all calendars": "json_set(state_json, '$.next_at', 1e18)",
+}
 
 
 @pytest.fixture
@@ -45,19 +52,16 @@ def damage(app, github, caplog):
 
 
 @pytest.mark.parametrize("how", DAMAGE)
-@pytest.mark.parametrize("column", ["spec_json", "memory_json"])
 @pytest.mark.parametrize("kind", ["monitor", "loop"])
-def test_a_record_that_cannot_be_read_calls_for_the_person(damage, kind, column, how):
-    victim = damage(kind, "automation", f"{column} = {DAMAGE[how]}")
+def test_a_record_that_cannot_be_read_calls_for_the_person(damage, kind, how):
+    victim = damage(kind, "automation", f"state_json = {DAMAGE[how]}")
     assert victim.wakes == []
     assert any("damaged" in notice for notice in victim.notices)
     assert victim.ending == ("user_stop", "user_stop")
 
 
-@pytest.mark.parametrize("column", ["automation.reasons_json", "automation.tally_json", "reading.snapshot_json"])
-def test_a_damaged_reading_stops_no_other_record(damage, column):
-    table, name = column.split(".")
-    assert damage("monitor", table, f"{name} = {DAMAGE['cut short']}").ending == ("user_stop", "user_stop")
+def test_a_damaged_reading_stops_no_other_record(damage):
+    assert damage("monitor", "reading", f"snapshot_json = {DAMAGE['cut short']}").ending == ("user_stop", "user_stop")
 
 
 def test_text_that_is_not_utf8_stops_nothing(damage):
@@ -67,7 +71,7 @@ def test_text_that_is_not_utf8_stops_nothing(damage):
 def test_a_record_whose_forge_is_unknown_ends_with_a_notice(app, github):
     chat = app.watch(github.pull().check("tests", "running"), interval_secs=60)
     with db.write():
-        db.rows("UPDATE automation SET lane = 'nonsense'")
+        db.rows("UPDATE automation SET lane = 'nonsense', state_json = json_set(state_json, '$.lane', 'nonsense')")
     app.sweep()
     app.advance(300)
     assert chat.record["state"] == "ended"

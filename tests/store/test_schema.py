@@ -59,7 +59,7 @@ def test_an_active_record_has_a_due_time(refuses):
     refuses("UPDATE automation SET state = 'active' WHERE state = 'paused'", "CHECK")
 
 
-@pytest.mark.parametrize("change", ["gap = 0", "next_at = 1.8e12", "ends_at = 1.8e12"])
+@pytest.mark.parametrize("change", ["interval_secs = 0", "due_at = 1.8e12", "ends_at = 1.8e12"])
 def test_a_record_takes_no_value_that_would_stop_the_others(refuses, change):
     refuses(f"UPDATE automation SET {change} WHERE id = {ACTIVE}", "CHECK")
 

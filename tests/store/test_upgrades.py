@@ -13,6 +13,10 @@ from tests.harness import App, Chat, until
 from tests.store.formats import START, VERSIONS, contents, dump_of, pull_requests, restore
 
 REMEDY = "Run `python -m tests.store.formats`."
+# `test_format_1.py` follows each of these into the state.
+MOVED_IN_FORMAT_2 = {"started_at", "paused_at", "next_at", "cued_at", "gap", "hurry", "can_retry"} | {
+    f"{name}_json" for name in ("spec", "memory", "tally", "reasons")
+}
 
 
 @pytest.fixture
@@ -63,9 +67,11 @@ def test_opening_a_format_keeps_every_row(instance, version):
     before = contents(instance.database)
     db.open(instance.database)
     after = contents(instance.database)
+    del before["timer"]  # they follow from the records, and `test_format_1.py` has what becomes of them
     for table, rows in before.items():
-        kept = [{name: row[name] for name in rows[0]} for row in after[table]]
-        assert kept[: len(rows)] == rows, table
+        columns = rows[0].keys() - (MOVED_IN_FORMAT_2 if (table, version) == ("automation", "0001") else set())
+        old, new = ([{name: row[name] for name in columns} for row in some] for some in (rows, after[table]))
+        assert new[: len(old)] == old, table
     assert db.rows("PRAGMA integrity_check") == [("ok",)]
     assert db.rows("PRAGMA foreign_key_check") == []
 

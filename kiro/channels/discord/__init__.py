@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kiro.channels.base import Channel, ChannelError, checked_token
+from kiro.channels.base import Channel, ChannelError, HubCalls, checked_token
 from kiro.channels.discord import formatting
 from kiro.channels.hub import NOTICES
 from kiro.channels.inbox import Inbox
@@ -20,8 +20,8 @@ _NO_TOKEN = "Direct messages need discord.bot_token. Set it and restart."
 class Discord(Channel):
     """Each library is imported only if its half is used: discord.py alone takes tens of megabytes."""
 
-    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
-        super().__init__(settings, inbox, clock)
+    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock, hub: HubCalls) -> None:
+        super().__init__(settings, inbox, clock, hub)
         self._bot: Bot | None = None
         if token := settings.discord.bot_token:
             from kiro.channels.discord import bot

@@ -129,7 +129,7 @@ class Client(discord.Client):
 
     def _fall_behind(self) -> None:
         self._behind = True
-        self._channel.fell_behind()
+        self._channel.hub.fell_behind()
 
     async def _read_missed(self) -> None:
         self._behind = False  # first, so that a session that begins meanwhile can set it again

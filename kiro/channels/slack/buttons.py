@@ -46,7 +46,7 @@ class Buttons:
         """Also covers a request that was answered on its other copy or in the dashboard, or that expired."""
         with self._lock:
             for (channel, ts), (approval_id, message) in list(self._asking.items()):
-                approval = Approval.first("id = ?", approval_id)
+                approval = Approval.by_id(approval_id)
                 if approval and approval.state != "open":
                     del self._asking[channel, ts]
                     self._edit(channel, message, DONE.get(approval.state, "No longer open."))

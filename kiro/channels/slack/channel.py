@@ -10,7 +10,7 @@ from flask import Request
 from flask.typing import ResponseReturnValue
 from slack_sdk import signature
 
-from kiro.channels.base import Channel, ChannelError, checked_token
+from kiro.channels.base import Channel, ChannelError, HubCalls, checked_token
 from kiro.channels.inbox import Inbox, approval_in
 from kiro.channels.slack import layout
 from kiro.channels.slack.api import Api
@@ -31,15 +31,15 @@ _MEMBER_ID = re.compile(r"[UW][A-Z0-9]+")
 class Slack(Channel):
     longest_backoff_secs = 30
 
-    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
-        super().__init__(settings, inbox, clock)
+    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock, hub: HubCalls) -> None:
+        super().__init__(settings, inbox, clock, hub)
         self._own = own = settings.slack
         if not own.bot_token:
             raise ChannelError("Set slack.bot_token to the app's Bot User OAuth Token, which starts with xoxb-.")
         self._api = _api_for(own, "bot_token")
         self._app_api = _api_for(own, "app_token") if own.app_token else None
         self._intake, self._buttons = Intake(self._api, inbox, clock, self.stopping), Buttons(self._api)
-        self._webhooks = Webhooks(self._take, lambda work: self.in_background("slack webhooks", work))
+        self._webhooks = Webhooks(self._take, lambda work: self.hub.in_background("slack webhooks", work))
         self._link: Link | None = None
         self._bot_user = self._mirror_dm = ""
 
@@ -77,7 +77,7 @@ class Slack(Channel):
 
     def send(self, message: Outgoing, index: int, part: str, buttons: Sequence[Button]) -> None:
         address = self._dm_with(message.address) if message.mirrored else message.address
-        if message.mirrored and Conversation.first("id = ? AND address = ?", message.conversation_id, address):
+        if message.mirrored and (home := Conversation.by_id(message.conversation_id)) and home.address == address:
             return  # the conversation is that very DM, and has the message already
         (channel, thread), shown = place_of(address), layout.content(message, index, part, buttons)
         reply = self._api.call(
@@ -93,7 +93,7 @@ class Slack(Channel):
 
     def sweep(self) -> None:
         if self._buttons.untidy:
-            self.in_background("slack buttons", self._buttons.tidy)
+            self.hub.in_background("slack buttons", self._buttons.tidy)
 
     def close(self) -> None:
         super().close()
@@ -114,7 +114,7 @@ class Slack(Channel):
         return self._bot_user
 
     def _greeted(self) -> None:
-        self.fell_behind()  # Slack replays nothing of the time before this connection
+        self.hub.fell_behind()  # Slack replays nothing of the time before this connection
         self.connected, self.trouble = True, _advice(self._own)
 
     def _take(self, payload: Any, acknowledge: Callable[[], object]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from kiro.channels.attachments import decline_files
-from kiro.channels.base import Channel, ChannelError, checked_token
+from kiro.channels.base import Channel, ChannelError, HubCalls, checked_token
 from kiro.channels.inbox import Inbox, Incoming, approval_in
 from kiro.channels.webex import formatting
 from kiro.channels.webex.answers import Answers
@@ -24,8 +24,8 @@ class Webex(Channel):
 
     longest_backoff_secs = 60
 
-    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
-        super().__init__(settings, inbox, clock)
+    def __init__(self, settings: Settings, inbox: Inbox, clock: Clock, hub: HubCalls) -> None:
+        super().__init__(settings, inbox, clock, hub)
         if not settings.webex.bot_token:
             raise ChannelError("Set webex.bot_token and restart.")
         self._api = Api(settings.webex.api_url, checked_token(settings.webex.bot_token, "webex.bot_token"), clock)

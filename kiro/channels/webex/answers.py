@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from kiro.channels.inbox import Inbox, Incoming
 from kiro.channels.webex.api import Message
-from kiro.conversations.approvals import open_approvals
-from kiro.store.automations import Automation
 from kiro.store.channels import Button
+from kiro.store.conversations import Approval
+from kiro.store.records import Record
 
 _REMEMBERED = 200
 _WORDS = {"allow_once": "allow", "allow_always": "always", "reject": "reject"}
@@ -46,7 +46,7 @@ class Answers:
         word, number = found[1], int(found[2]) if found[2] else None
         conversation = self._inbox.conversation_at(incoming.address)
         home = conversation.id if conversation else 0
-        if word not in _DECISIONS and not Automation.first("id = ? AND conversation_id = ?", number, home):
+        if word not in _DECISIONS and not ((record := Record.by_id(number)) and record.conversation_id == home):
             return False
         if self._inbox.first_sight(incoming.key) and self._inbox.admits(incoming.user):
             if word in _DECISIONS:
@@ -60,7 +60,7 @@ class Answers:
         # Both times are Webex's own. A reply can be older than a request, since we read it only at the next poll.
         seen = [
             approval.id
-            for approval in open_approvals(conversation_id)
+            for approval in Approval.open_in(conversation_id)
             if approval.id in self._sent and self._sent[approval.id].created < reply.created
         ]
         if number is None and reply.parent_id:

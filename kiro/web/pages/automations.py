@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 
 from kiro.arguments import LoopArguments, UpdateArguments, WatchArguments
 from kiro.automations import drafts
-from kiro.errors import NotFound
-from kiro.store.automations import Automation, Event
 from kiro.store.conversations import Conversation
+from kiro.store.history import TimelineEntry
+from kiro.store.records import Record
 from kiro.web.context import gateway
 from kiro.web.pages import forms
 from kiro.web.pages.cards import cards
@@ -16,12 +16,6 @@ from kiro.web.pages.live import Page, live, paged
 routes = Blueprint("automations", __name__)
 
 _EVENTS = 25
-
-
-def fetch(automation_id: int) -> Automation:
-    if automation := Automation.first("id = ?", automation_id):
-        return automation
-    raise NotFound(f"There is no record {automation_id}.")
 
 
 @routes.post("/conversations/<id:conversation_id>/loop")
@@ -42,22 +36,22 @@ def update(conversation_id: int) -> ResponseReturnValue:
     return forms.done("Saved.")
 
 
-@routes.post("/records/<id:automation_id>")
-def act(automation_id: int) -> ResponseReturnValue:
-    conversation_id = fetch(automation_id).conversation_id
-    latest = gateway().controls.act(conversation_id, request.form.get("do", ""), automation_id)
-    if latest.id != automation_id and (request.referrer or "").partition("?")[0].endswith(request.path):
+@routes.post("/records/<id:record_id>")
+def act(record_id: int) -> ResponseReturnValue:
+    conversation_id = Record.fetch(record_id).conversation_id
+    latest = gateway().controls.act(conversation_id, request.form.get("do", ""), record_id)
+    if latest.id != record_id and (request.referrer or "").partition("?")[0].endswith(request.path):
         return forms.go_to(f"/conversations/{conversation_id}")  # a restart leaves the record's own page behind
     return forms.done()
 
 
-@routes.get("/records/<id:automation_id>")
+@routes.get("/records/<id:record_id>")
 @live
-def show(automation_id: int) -> Page:
-    [card] = cards([fetch(automation_id)], with_checks=True)
+def show(record_id: int) -> Page:
+    [card] = cards([Record.fetch(record_id)], with_checks=True)
     context = {
         "card": card,
         "conversation": Conversation.fetch(card.record.conversation_id),
-        "found": paged(_EVENTS, Event.find, "automation_id = ? ORDER BY id DESC", automation_id),
+        "found": paged(_EVENTS, TimelineEntry.newest, record_id),
     }
     return Page("record/page.html", card.record.label, ("record/record",), context)

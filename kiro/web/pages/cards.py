@@ -1,17 +1,18 @@
-"""A record, made ready to show. Its stored JSON is read here and nowhere else, since it may be damaged."""
+"""A record, made ready to show."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from kiro.rules.budgets import Usage
 from kiro.rules.endings import ENDINGS, Ending
-from kiro.rules.memory import Memory, MonitorMemory
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Spec
+from kiro.rules.state import Monitor
 from kiro.rules.verdict import Reason
-from kiro.store.automations import Automation, Corrupt, usage_of
-from kiro.store.base import marks
-from kiro.store.database import db
+from kiro.store import listings
+from kiro.store.conversations import Approval, Turn
+from kiro.store.history import usage_of
+from kiro.store.records import DamagedRecord, Record
 
 CHECK_ORDER = ("failed", "cancelled", "gated", "unknown", "running", "passed", "skipped")
 _LEAST_SHARE = 0.06  # of the bar, or one failure among 500 checks would look all green
@@ -49,9 +50,7 @@ class Activity(NamedTuple):
 
     @classmethod
     def read(cls) -> "Activity":
-        working = db.rows("SELECT conversation_id FROM turn WHERE state = 'sent'")
-        asking = db.rows("SELECT conversation_id FROM approval WHERE state = 'open'")
-        return cls({key for (key,) in working}, {key for (key,) in asking})
+        return cls(set(Turn.all_running()), Approval.waiting_conversations())
 
     def badge(self, conversation_id: int) -> Badge | None:
         if conversation_id in self.asking:
@@ -59,31 +58,38 @@ class Activity(NamedTuple):
         return Badge("busy", "Agent working") if conversation_id in self.working else None
 
 
-def badge_of(automation: Automation | None) -> Badge | None:
-    if automation is None:
+def badge_of(record: Record | None) -> Badge | None:
+    if record is None:
         return None
-    if automation.state == "ended":
-        return _BY_ENDING.get(automation.reason or "") or _BY_ENDING[automation.outcome or ""]
-    if automation.state != "active":
-        return Badge("off", "Paused") if automation.state == "paused" else Badge("busy", "Starting")
-    if automation.need:
+    if record.state == "ended":
+        return _BY_ENDING.get(record.reason or "") or _BY_ENDING[record.outcome or ""]
+    if record.state != "active":
+        return Badge("off", "Paused") if record.state == "paused" else Badge("busy", "Starting")
+    if record.need:
         return Badge("attention", "Needs you")
-    return Badge("calm", "Looping") if automation.kind == "loop" else _BY_STATUS[automation.status]
+    return Badge("calm", "Looping") if record.kind == "loop" else _BY_STATUS[record.status]
 
 
 @dataclass
 class Card:
-    record: Automation
+    record: Record
     usage: Usage
     badge: Badge | None
     restartable: bool  # it has ended, in a conversation that is open and has had no record since
     unseen: bool
     spec: Spec | None = None  # None if the record is damaged
-    memory: Memory | None = None
-    reasons: list[Reason] = field(default_factory=list)
-    tally: dict[str, int] = field(default_factory=dict)
     snapshot: Snapshot | None = None
     damage: str = ""
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        monitor = self.record.automation
+        return monitor.verdict.reasons if isinstance(monitor, Monitor) and monitor.verdict else ()
+
+    @property
+    def tally(self) -> dict[str, int]:
+        monitor = self.record.automation
+        return monitor.tally if isinstance(monitor, Monitor) else {}
 
     @property
     def ending(self) -> Ending | None:
@@ -103,36 +109,24 @@ class Card:
     @property
     def held_up(self) -> bool:
         """Its last probe was turned away by something that counts as no error, such as a rate limit."""
-        memory = self.memory
-        if self.record.state == "ended" or not isinstance(memory, MonitorMemory):
+        monitor = self.record.automation
+        if monitor.state == "ended" or not isinstance(monitor, Monitor):
             return False
-        return not (memory.errors or memory.undelivered or memory.failures)
+        return not (monitor.forge_errors or monitor.undelivered_wakes or monitor.failed_wakes)
 
 
-def cards(automations: list[Automation], with_checks: bool = False) -> list[Card]:
-    ids = [automation.id for automation in automations]
-    usage, activity = usage_of(ids), Activity.read()
-    places = {
-        key: (bool(current), bool(unseen))
-        for key, current, unseen in db.rows(
-            "SELECT a.id, closed_at IS NULL AND a.id = (SELECT max(id) FROM automation WHERE conversation_id = c.id), "
-            "unseen_ending = a.id FROM automation a JOIN conversation c ON c.id = a.conversation_id "
-            f"WHERE a.id IN ({marks(ids)})",
-            *ids,
-        )
-    }
+def cards(records: list[Record], with_checks: bool = False) -> list[Card]:
+    ids = [record.id for record in records]
+    usage, activity, places = usage_of(ids), Activity.read(), listings.current_and_unseen(ids)
     made = []
-    for automation in automations:
-        (current, unseen), ended = places[automation.id], automation.state == "ended"
-        badge = activity.badge(automation.conversation_id) if automation.state == "active" else None
-        card = Card(
-            automation, usage.get(automation.id, Usage()), badge or badge_of(automation), current and ended, unseen
-        )
+    for record in records:
+        current, unseen = places[record.id]
+        badge = activity.badge(record.conversation_id) if record.state == "active" else None
+        card = Card(record, usage[record.id], badge or badge_of(record), current and record.state == "ended", unseen)
         try:
-            card.spec, card.memory = automation.spec, automation.memory
-            card.reasons, card.tally = automation.reasons, automation.tally
-            card.snapshot = automation.snapshot if with_checks else None
-        except Corrupt as error:
+            card.spec = record.spec
+            card.snapshot = record.snapshot if with_checks else None
+        except DamagedRecord as error:
             card.damage = error.message
         made.append(card)
     return made

@@ -8,11 +8,12 @@ from flask.typing import ResponseReturnValue
 
 from kiro.agents import presets
 from kiro.arguments import ConversationArguments, DecisionArguments, MessageArguments
-from kiro.conversations.approvals import open_approvals
+from kiro.conversations.turns import preset_for
 from kiro.errors import StorageError
-from kiro.store.automations import Automation, Event
-from kiro.store.conversations import ONE_OFF_CHANNELS, AllowRule, Conversation
+from kiro.store import listings, messages
+from kiro.store.conversations import ONE_OFF_CHANNELS, AllowRule, Approval, Conversation, Turn
 from kiro.store.database import db
+from kiro.store.history import TimelineEntry
 from kiro.web.context import gateway
 from kiro.web.pages import forms, shell, transcript
 from kiro.web.pages.cards import badge_of, cards
@@ -41,7 +42,7 @@ def agent_choices() -> dict[str, Any]:
 @live
 def listing() -> Page:
     words = request.args.get("q", "").strip()
-    found = paged(_LISTED, Conversation.find, "instr(lower(title), lower(?)) ORDER BY id DESC", words)
+    found = paged(_LISTED, Conversation.titled, words)
     context = {"found": found, "entries": shell.entries(found.rows), "words": words}
     return Page("conversation/all.html", "Conversations", ("conversation/listing",), context)
 
@@ -67,7 +68,7 @@ def show(conversation_id: int) -> Page:
     conversation = Conversation.fetch(conversation_id)
     regions = tuple(f"conversation/{name}" for name in _REGIONS)
     page = Page("conversation/page.html", conversation.title or "New conversation", regions, _state(conversation))
-    revision = transcript.revision_of(conversation_id)  # before the messages, so that none can fall between
+    revision = messages.revision_of(conversation_id)  # before the messages, so that none can fall between
     if not forms.htmx:
         page.context |= {"stretch": transcript.ending_at(conversation_id), "revision": revision}
     elif (since := forms.number("revision")) < revision:
@@ -82,14 +83,14 @@ def show(conversation_id: int) -> Page:
 @routes.get("/conversations/<id:conversation_id>/earlier")
 def earlier(conversation_id: int) -> str:
     conversation = Conversation.fetch(conversation_id)
-    stretch = transcript.ending_at(conversation_id, forms.number("before", transcript.END))
+    stretch = transcript.ending_at(conversation_id, forms.number("before", messages.END))
     return fragment("conversation/earlier", conversation=conversation, stretch=stretch)
 
 
 @routes.get("/conversations/<id:conversation_id>/quiet")
 def quiet_cycles(conversation_id: int) -> str:
     conversation, after = Conversation.fetch(conversation_id), forms.number("after")
-    stretch = transcript.inside_fold(conversation_id, after, forms.number("before", transcript.END))
+    stretch = transcript.inside_fold(conversation_id, after, forms.number("before", messages.END))
     return fragment("conversation/quiet", conversation=conversation, stretch=stretch, after=after)
 
 
@@ -136,11 +137,9 @@ def decide(approval_id: int) -> ResponseReturnValue:
 
 
 def _state(conversation: Conversation) -> dict[str, Any]:
-    records = Automation.find(f"conversation_id = ? ORDER BY id DESC LIMIT {_EARLIER_RECORDS + 1}", conversation.id)
+    records = listings.in_conversation(conversation.id, _EARLIER_RECORDS + 1)
     card = next(iter(cards(records[:1], with_checks=True)), None)
-    turns = "SELECT count(*) FROM turn WHERE conversation_id = ?1 AND state ="
-    [(running, queued)] = db.rows(f"SELECT ({turns} 'sent'), ({turns} 'queued')", conversation.id)
-    preset = gateway().turns.preset_for(conversation)
+    preset = preset_for(gateway().settings, conversation)
     return {
         "conversation": conversation,
         "closed": conversation.closed_at is not None,
@@ -148,12 +147,12 @@ def _state(conversation: Conversation) -> dict[str, Any]:
         "preset": preset,
         "how_to_add": "" if preset else presets.how_to_add(),
         "settings": gateway().settings,
-        "running": running,
-        "queued": queued,
-        "approvals": open_approvals(conversation.id),
-        "rules": AllowRule.find("conversation_id = ? ORDER BY id", conversation.id),
+        "running": bool(Turn.running(conversation.id)),
+        "queued": Turn.count_queued(conversation.id),
+        "approvals": Approval.open_in(conversation.id),
+        "rules": AllowRule.of(conversation.id),
         "card": card,
         "is_live": bool(card and card.record.state != "ended"),
-        "events": Event.find(f"automation_id = ? ORDER BY id DESC LIMIT {_EVENTS}", card.record.id) if card else [],
+        "events": TimelineEntry.newest(card.record.id, _EVENTS) if card else [],
         "earlier_records": [(record, badge_of(record)) for record in records[1:]],
     }

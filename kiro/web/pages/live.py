@@ -78,10 +78,10 @@ class Paged(Generic[T]):
     has_next: bool
 
 
-def paged(size: int, find: Callable[..., list[T]], query: str, *values: object) -> Paged[T]:
-    """The page of an ordered query that the address asks for."""
+def paged(size: int, find: Callable[..., list[T]], *arguments: object) -> Paged[T]:
+    """The page that the address asks for. `find` takes the arguments, then a limit and an offset."""
     page = min(max(1, number("page")), _MAX_PAGE)
-    rows = find(f"{query} LIMIT {size + 1} OFFSET {(page - 1) * size}", *values)
+    rows = find(*arguments, size + 1, (page - 1) * size)
     return Paged(rows[:size], page, len(rows) > size)
 
 

@@ -19,7 +19,7 @@ _LISTED = 20
 @routes.get("")
 @live
 def listing() -> Page:
-    found = paged(_LISTED, Schedule.find, "1 ORDER BY id DESC")
+    found = paged(_LISTED, Schedule.newest)
     return Page("schedules/page.html", "Schedules", ("schedules/schedules",), {"found": found})
 
 

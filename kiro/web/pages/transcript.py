@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from kiro.store.conversations import Message
-from kiro.store.database import db
+from kiro.store.messages import END, Message, quiet_cycles, revision_of, spoken_around
 
 PAGE = 24
-END = 10**17  # past every id, and still one that an address may hold
 _MOST_REVISIONS = 200  # in one refresh
 
 
@@ -25,12 +23,6 @@ class Fold(NamedTuple):
 class Stretch:
     items: list[Message | Fold]
     first: int = 0  # where it starts, if there is more before it
-
-
-def revision_of(conversation_id: int) -> int:
-    return int(
-        db.rows("SELECT coalesce(max(revision), 0) FROM message WHERE conversation_id = ?", conversation_id)[0][0]
-    )
 
 
 def ending_at(conversation_id: int, before: int = END) -> Stretch:
@@ -51,36 +43,21 @@ def inside_fold(conversation_id: int, after: int, before: int) -> Stretch:
 def changes(conversation_id: int, since: int, first: int) -> tuple[list[Message | Fold], list[int], int]:
     """What to draw and what to take away after revision `since`, and the revision which that reaches."""
     revision = min(revision_of(conversation_id), since + _MOST_REVISIONS)
-    changed = Message.find(
-        "conversation_id = ? AND revision > ? AND revision <= ? AND +id >= ? ORDER BY +id",
-        *(conversation_id, since, revision, first),
-    )
+    changed = Message.changed(conversation_id, since, revision, first)
     items: list[Message | Fold] = [message for message in changed if not message.quiet]
     folded, covered = [message.id for message in changed if message.quiet], 0
     for message_id in folded:
         if message_id > covered:
-            spoken = "FROM message WHERE conversation_id = ?1 AND quiet = 0"
-            [(after, covered)] = db.rows(
-                f"SELECT coalesce((SELECT max(id) {spoken} AND id < ?2), 0), "
-                f"coalesce((SELECT min(id) {spoken} AND id > ?2), {END})",
-                *(conversation_id, message_id),
-            )
+            after, covered = spoken_around(conversation_id, message_id)
             items += filter(None, [_fold(conversation_id, after, covered)])
     return items, folded, revision
 
 
 def _last(conversation_id: int, quiet: bool, after: int, before: int) -> tuple[list[Message], int]:
-    found = Message.find(
-        f"conversation_id = ? AND quiet = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT {PAGE + 1}",
-        *(conversation_id, quiet, after, before),
-    )
+    found = Message.between(conversation_id, quiet, after, before, PAGE + 1)
     return found[:PAGE][::-1], found[PAGE - 1].id if len(found) > PAGE else 0
 
 
 def _fold(conversation_id: int, after: int, before: int) -> Fold | None:
-    run = "FROM message WHERE conversation_id = ?1 AND quiet = 1 AND id > ?2 AND id < ?3"
-    found = db.rows(
-        f"SELECT (SELECT count(*) {run} AND role = 'wake'), at {run} ORDER BY id DESC LIMIT 1",
-        *(conversation_id, after, before),
-    )
-    return Fold(after, before, *found[0]) if found else None
+    found = quiet_cycles(conversation_id, after, before)
+    return Fold(after, before, *found) if found else None

@@ -1,0 +1,175 @@
+"""The one place where a record changes: it gives an event to the rules, stores the new state, and does the effects."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from kiro.clock import Clock
+from kiro.conversations.queue import TurnQueue
+from kiro.conversations.transcript import Transcript
+from kiro.errors import StorageError
+from kiro.rules import lifecycle, loop, monitor
+from kiro.rules.effects import AcceptKeys, Effect, End, KeepSnapshot, Log, LookAgain, Notify, ReleaseKeys, Wake
+from kiro.rules.endings import ENDINGS
+from kiro.rules.events import Deadline, Event, Fault, Reschedule, Stop
+from kiro.rules.lifecycle import Facts
+from kiro.rules.state import Damaged, Loop, Monitor
+from kiro.rules.text import cut
+from kiro.store import history, records
+from kiro.store.channels import Button
+from kiro.store.conversations import Conversation, Turn
+from kiro.store.database import db
+from kiro.store.history import AcceptedKey, TimelineEntry
+from kiro.store.records import DamagedRecord, Record
+from kiro.store.timers import Timers
+
+_RULES: dict[type, Callable[..., tuple[Any, list[Effect]]]] = {
+    Monitor: monitor.apply,
+    Loop: loop.apply,
+    Damaged: lifecycle.apply_to_damaged,
+}
+_BUTTONS = {"stop": "Stop", "retry": "Retry", "restart": "Restart", "until_merged": "Watch until merged"}
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Each method joins the open write, or makes its own. A record that is passed in must be read in that write."""
+
+    def __init__(self, clock: Clock, timers: Timers, transcript: Transcript, queue: TurnQueue, settle_secs: int):
+        self._clock, self._timers, self._transcript, self._queue = clock, timers, transcript, queue
+        self._settle_secs = settle_secs
+
+    def create(self, conversation_id: int, automation: Monitor | Loop, arming_turn_id: int | None) -> Record:
+        record: Record = Record.create(
+            conversation_id=conversation_id,
+            kind=automation.__struct_config__.tag,
+            arming_turn_id=arming_turn_id,
+            created_at=self._clock.now(),
+            **records.columns_of(automation),
+        )
+        return record
+
+    def apply(self, record: Record, event: Event) -> list[Effect]:
+        return self.apply_all([(record, event)])
+
+    def apply_all(self, batch: Sequence[tuple[Record, Event]], at: float | None = None) -> list[Effect]:
+        """Takes a fixed few queries, however many records there are. `at` is when the events happened, if not now."""
+        done, lanes = [], set()
+        with db.write():
+            now = at or self._clock.now()
+            for (record, event), facts in zip(batch, self._facts([record for record, _ in batch]), strict=True):
+                automation, effects = _RULES[type(record.automation)](record.automation, event, now, facts)
+                lanes.add(record.lane)
+                record.write(automation, self._columns(record, event, effects))
+                lanes.add(record.lane)
+                for effect in effects:
+                    self._do(record, effect)
+                done += effects
+            for lane in lanes:
+                self.set_timer(lane)
+        return done
+
+    def check(self, record: Record, event: Event) -> None:
+        """Raise whatever would refuse the event, and change nothing."""
+        _RULES[type(record.automation)](record.automation, event, self._clock.now(), *self._facts([record]))
+
+    def pass_deadlines(self) -> None:
+        """Tell each loop whose deadline has come. Each has its own write, so that one that raises stops no other."""
+        for due in Record.due_by(None, self._clock.now()):
+            try:
+                with db.write():
+                    for record in Record.active([due.id]):
+                        if record.generation == due.generation:
+                            self.apply(record, Deadline())
+            except StorageError:
+                raise
+            except Exception as error:
+                self.set_aside(due.id, error)
+        self.set_timer(None)
+
+    def stop_live(self, conversation_id: int, reason: str, note: str = "") -> bool:
+        """End the conversation's automation. False if it has none."""
+        with db.write():
+            if record := Record.live(conversation_id):
+                self.apply(record, Stop(reason, note))
+        return bool(record)
+
+    def set_aside(self, record_id: int, error: Exception) -> None:
+        """For when work on one record raised. Call it outside the write that failed."""
+        if isinstance(error, DamagedRecord):
+            message = error.message
+        else:
+            log.error("Automation %s failed", record_id, exc_info=error)
+            message = f"Kiro Monitor hit an error of its own ({type(error).__name__}); see its log. It will try again."
+        with db.write():
+            self.apply_all([(record, Fault(message)) for record in Record.active([record_id])])
+
+    def set_timer(self, lane: str | None) -> None:
+        """Each lane has one timer, for its earliest record. Loops, which have no lane, share another."""
+        with db.write():
+            self._timers.set(f"lane {lane}" if lane else "loops", records.next_due(lane))
+
+    def _facts(self, batch: list[Record]) -> list[Facts]:
+        ids = [record.id for record in batch]
+        usage, accepted, running = history.usage_of(ids), history.accepted_keys(ids), Turn.all_running()
+        return [
+            Facts(
+                in_turn=record.conversation_id in running,
+                in_wake=running.get(record.conversation_id) == record.id,
+                usage=usage[record.id],
+                accepted=accepted[record.id],
+                settle_secs=self._settle_secs,
+            )
+            for record in batch
+        ]
+
+    def _columns(self, record: Record, event: Event, effects: list[Effect]) -> dict[str, object]:
+        """The effects that are stored in the record itself."""
+        generation = record.generation if isinstance(event, Reschedule) else record.generation + 1
+        columns: dict[str, object] = {"generation": generation, "due_at": None, "wake_due": False}
+        for effect in effects:
+            match effect:
+                case LookAgain(at):
+                    columns["due_at"] = at
+                case Wake():
+                    columns["wake_due"] = True
+                case End(reason, note):
+                    columns |= {"outcome": ENDINGS[reason].outcome, "reason": reason, "ended_at": self._clock.now()}
+                    columns["note"] = cut(self._transcript.clean(note), 2000)
+        return columns
+
+    def _do(self, record: Record, effect: Effect) -> None:
+        match effect:
+            case Wake():
+                db.then(partial(self._queue.remind, record.conversation_id))
+            case AcceptKeys(keys, head, turn_id):
+                for key in keys:
+                    AcceptedKey.create(
+                        automation_id=record.id, baseline=record.baseline, key=key, head=head, turn_id=turn_id
+                    )
+            case ReleaseKeys(turn_id):
+                AcceptedKey.release(record.id, turn_id)
+            case KeepSnapshot(snapshot):
+                record.keep_snapshot(snapshot)
+            case Notify(kind, text, actions):
+                buttons = [Button(_BUTTONS[action], f"automation:{record.id}:{action}") for action in actions]
+                self._transcript.notify(record.conversation_id, text, kind, record.id, buttons)
+            case Log(kind, text, why):
+                text, why = (cut(self._transcript.clean(part), 600) for part in (text, why))
+                TimelineEntry.create(automation_id=record.id, at=self._clock.now(), kind=kind, text=text, why=why)
+            case End(reason, _, cancel_wake):
+                self._do(record, Log("ended", ENDINGS[reason].headline, record.note))
+                self._do(record, ending_notice(record))
+                if reason != "user_stop":
+                    Conversation.fetch(record.conversation_id).change(unseen_ending=record.id)
+                if cancel_wake:
+                    db.then(partial(self._queue.cancel, record.conversation_id, wake_of=record.id))
+
+
+def ending_notice(record: Record) -> Notify:
+    ending = ENDINGS[record.reason or ""]
+    stopped = f"Watching {record.target} has stopped." if record.target else "The loop has stopped."
+    text = " ".join(filter(None, (f"{record.label}: {ending.headline}", record.note, stopped, ending.advice)))
+    return Notify("ended", text, ending.actions)

@@ -1,0 +1,110 @@
+"""A record as tools, the API, the command line and chats show it."""
+
+from typing import Any
+
+from kiro.clock import iso
+from kiro.rules.budgets import Usage
+from kiro.rules.endings import ENDINGS
+from kiro.rules.state import Damaged, Loop, Monitor
+from kiro.rules.text import count, duration
+from kiro.store.conversations import Approval
+from kiro.store.history import usage_of
+from kiro.store.records import Record
+
+_MONITOR_LIMITS = ("max_runtime_secs", "max_agent_turns", "max_tokens", "max_provider_errors")
+_LOOP_LIMITS = ("interval_secs", "max_cycles", "max_runtime_secs")
+
+
+def views(records: list[Record]) -> list[dict[str, Any]]:
+    usage, asking = usage_of([record.id for record in records]), Approval.waiting_conversations()
+    return [_view(record, usage[record.id], record.conversation_id in asking) for record in records]
+
+
+def view(record: Record) -> dict[str, Any]:
+    return views([record])[0]
+
+
+def _view(record: Record, usage: Usage, asking: bool) -> dict[str, Any]:
+    shown: dict[str, Any] = {
+        "id": record.id,
+        "conversation_id": record.conversation_id,
+        "kind": record.kind,
+        "state": record.state,
+        "label": record.label,
+        "target": record.target,
+        "objective": None,
+        "goal": None,
+        "next_at": iso(record.automation.next_at),
+        "ends_at": iso(record.ends_at if record.state == "active" else None),
+        "limits": {},
+        "classification": None,
+        "usage": {
+            "probes": record.probes,
+            "agent_turns": usage.turns,
+            "cycles": 0,
+            "tokens": usage.tokens,
+            "cached_tokens": usage.cached_tokens,
+            "token_usage_known": usage.known,
+        },
+        "needs_person": bool(record.need),
+        "need": record.need or None,
+        "awaiting_approval": asking and record.state != "ended",
+        "error": record.error or None,
+        "outcome": record.outcome,
+        "reason": record.reason,
+        "note": record.note or None,
+    }
+    match record.automation:
+        case Monitor() as monitor:
+            return shown | _of_monitor(monitor)
+        case Loop(spec=spec):
+            return shown | {
+                "goal": spec.goal,
+                "exit_condition": spec.exit_condition or None,
+                "gate_command": spec.gate_command or None,
+                "limits": {name: getattr(spec, name) for name in _LOOP_LIMITS},
+                "usage": shown["usage"] | {"cycles": usage.turns},
+            }
+        case Damaged(message=message):
+            return shown | {"error": message}
+
+
+def _of_monitor(monitor: Monitor) -> dict[str, Any]:
+    spec, verdict = monitor.spec, monitor.verdict
+    return {
+        "objective": spec.objective,
+        "head": monitor.head or None,
+        "wake_instructions": spec.wake_instructions,
+        "ignore_checks": list(spec.ignore_checks),
+        "limits": {"interval_secs": spec.interval} | {name: getattr(spec, name) for name in _MONITOR_LIMITS},
+        "automatic_interval": spec.interval_secs is None,
+        "stretched_to_secs": monitor.stretched_to,
+        "classification": verdict and {"status": verdict.status, "reasons": [one.text for one in verdict.reasons]},
+    }
+
+
+def summary(record: Record, now: float) -> str:
+    """The record in a few lines, for a chat."""
+    shown = view(record)
+    usage, limits = shown["usage"], shown["limits"]
+    lines = [f"{record.kind.capitalize()} {record.id}, {record.state}: {record.target or record.label}"]
+    if record.reason:
+        lines.append(f"{ENDINGS[record.reason].headline} {record.note}".strip())
+    elif verdict := shown["classification"]:
+        lines.append(f"{verdict['status'].capitalize()}: {'; '.join(verdict['reasons'][:8])}")
+    if record.need:
+        lines.append(f"Needs you: {record.need}")
+    if shown["awaiting_approval"]:
+        lines.append("Needs you: the agent is waiting for an approval.")
+    if shown["error"]:
+        lines.append(f"Last error: {shown['error']}")
+    if (next_at := record.automation.next_at) is not None:
+        ends = f" Ends in {duration(record.ends_at - now)} at the latest." if record.ends_at else ""
+        lines.append(f"Next {'cycle' if record.kind == 'loop' else 'probe'} in {duration(next_at - now)}.{ends}")
+    if record.kind == "loop":
+        spend = f"{count(usage['cycles'], 'cycle')} of {limits.get('max_cycles') or 'unlimited'}"
+    else:
+        wakes = f"{count(usage['agent_turns'], 'wake')} of {limits.get('max_agent_turns')}"
+        spend = f"{count(usage['probes'], 'probe')}, {wakes}"
+    tokens = count(usage["tokens"], "token") if usage["token_usage_known"] else "tokens not reported"
+    return "\n".join([*lines, f"Spent: {spend}, {tokens}."])

@@ -1,0 +1,70 @@
+"""What the rules ask to have done. The engine does it in the transaction that stores the new state."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from kiro.rules.snapshot import Snapshot
+
+# A `local` notice stays in the dashboard; the rest also go to the conversation's chat, if it has one.
+NoticeKind = Literal["info", "error", "needs_you", "ended", "local"]
+
+
+class Effect(Struct):
+    pass
+
+
+class LookAgain(Effect):
+    """Set the timer for the next probe or deadline. Every step that leaves an automation active has one."""
+
+    at: float
+
+
+class Wake(Effect):
+    """Ask the turn queue for the agent. Every step that leaves a wake due has one."""
+
+
+class Prompt(Effect):
+    """Send the wake, with this text."""
+
+    text: str
+
+
+class AcceptKeys(Effect):
+    """Remember these problems as sent, so that they never wake the agent again."""
+
+    keys: tuple[str, ...]
+    head: str
+    turn_id: int | None  # None where a notice took the wake's place
+
+
+class ReleaseKeys(Effect):
+    """Forget the keys that this turn accepted."""
+
+    turn_id: int
+
+
+class Notify(Effect):
+    kind: NoticeKind
+    text: str
+    actions: tuple[str, ...] = ()  # offered as buttons
+
+
+class Log(Effect):
+    """Add a line to the timeline."""
+
+    kind: str
+    text: str
+    why: str = ""
+
+
+class KeepSnapshot(Effect):
+    snapshot: Snapshot | None
+
+
+class End(Effect):
+    """Freeze the record and tell the person."""
+
+    reason: str
+    note: str = ""
+    cancel_wake: bool = False

@@ -1,0 +1,138 @@
+"""Everything that can happen to a monitor or a loop. Text in an event has had its secrets hidden."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from kiro.rules.pacing import LanePace
+from kiro.rules.snapshot import Snapshot
+from kiro.rules.state import Loop, Monitor
+
+
+class Event(Struct):
+    pass
+
+
+# From a person, or the agent's tools
+
+
+class Start(Event):
+    description: str  # what is watched and when it will end
+
+
+class Update(Event):
+    wanted: Monitor | Loop  # a new one with the changed settings
+
+
+class Pause(Event):
+    pass
+
+
+class Resume(Event):
+    pass
+
+
+class CheckNow(Event):
+    pass
+
+
+class Retry(Event):
+    pass
+
+
+class Stop(Event):
+    reason: str = "user_stop"
+    note: str = ""
+    by_wake: bool = False
+
+
+# From probes. Their time is when the probe began.
+
+
+class Reading(Event):
+    snapshot: Snapshot
+    pace: LanePace = LanePace()
+    wake_times: Sequence[tuple[float, float]] = ()  # when this conversation's wakes began and ended
+
+
+class ReadFailed(Event):
+    kind: str
+    message: str
+    retry_at: float = 0
+
+
+class Reschedule(Event):
+    """An event that only moves the next probe, so a probe that is under way is still good."""
+
+
+class Webhook(Reschedule):
+    pass
+
+
+class LaneRateLimited(Reschedule):
+    message: str
+    until: float
+
+
+class ClockSetBack(Reschedule):
+    secs: float
+
+
+# From a loop's timer and gate
+
+
+class Deadline(Event):
+    pass
+
+
+class GateRan(Event):
+    digest: str = ""  # of its output and exit status; empty if it failed or was cancelled
+    error: str = ""
+
+
+# From the turn queue
+
+
+class WakeReady(Event):
+    """The agent is ready for a monitor's wake."""
+
+    turn_id: int
+    snapshot: Snapshot
+    red_on_base: frozenset[str] = frozenset()
+    folder_note: str = ""
+
+
+class CycleReady(Event):
+    """The agent is ready for a loop's wake."""
+
+    gate_digest: str = ""
+
+
+class WakeCancelled(Event):
+    """A person cancelled it before it was sent."""
+
+
+class NoAgent(Event):
+    """A wake is due, and no agent is set up."""
+
+
+class WakeUndelivered(Event):
+    error: str
+    turn_id: int | None = None  # set if it had been marked as sent
+
+
+class TurnStarted(Event):
+    pass
+
+
+class TurnEnded(Event):
+    result: str
+    error: str = ""
+    own_wake: bool = False
+    ran_tools: bool = False
+
+
+class Fault(Event):
+    """Our own code raised while it worked on this record."""
+
+    message: str

@@ -1,0 +1,456 @@
+"""A monitor's whole life: what each event does to it. `apply` lists the events, in the order of a usual life."""
+
+from collections import Counter
+from hashlib import blake2b
+
+import msgspec
+
+from kiro.errors import Invalid, Refused
+from kiro.rules import events as e
+from kiro.rules.budgets import spent
+from kiro.rules.effects import AcceptKeys, Effect, KeepSnapshot, Log, Notify, Prompt, ReleaseKeys
+from kiro.rules.endings import ENDINGS, STRIKES
+from kiro.rules.lifecycle import FAILED_RESULTS, Facts, Step
+from kiro.rules.pacing import EARLY_SECS, RETRY_SECS, next_cue
+from kiro.rules.snapshot import Snapshot
+from kiro.rules.state import Deferred, Due, Held, Idle, Lost, Monitor, Need, Retrying
+from kiro.rules.text import duration, one_line
+from kiro.rules.triage import (
+    HOLD_SECS,
+    MAX_BEHIND_WAKES,
+    NO_ALARM_SECS,
+    NO_WAKE_SECS,
+    just_after_turn,
+    new_problems,
+    triage,
+)
+from kiro.rules.verdict import History, Reason, Verdict, checks_running, classify
+from kiro.rules.wake_text import monitor_wake
+
+STALL_SECS = 1800
+_OVERTIME_SECS = 120
+_BUSY_SECS = 120  # early looks go on for this long after a push or a turn
+_BUSY_PENDING_SECS = 600  # and for this long while it is pending with no check running
+_MAX_NOTIFIED = 200
+
+_SETTLING = Verdict("pending", (Reason("pending", "settling", "Green; settling, in case a check registers late"),))
+_BEHIND_AGAIN = f"It has fallen behind its base again, after {MAX_BEHIND_WAKES} wakes for that."
+_WHY = {
+    "none": "No wake: nothing for the agent to do.",
+    "new": "New work: waking the agent.",
+    "too_soon": "No wake yet: the forge may not show the agent's push.",
+    "after_checks": "No wake yet: waiting for the running checks to finish.",
+    "behind_again": f"No wake. {_BEHIND_AGAIN}",
+    "being_fixed": "No wake: the agent has been told of this.",
+    "standing": "No wake: the agent has been told of this.",
+}
+
+
+def apply(before: Monitor, event: e.Event, now: float, facts: Facts) -> tuple[Monitor, list[Effect]]:
+    """The state after `event`, and what is to be done about it. Raises UserError if a request is not allowed now."""
+    step = Step(before, now, facts)
+    monitor = step.after
+    match event:
+        case e.Start():
+            step.start(event, monitor.spec)
+            _look_now(step)
+
+        case e.Reading():
+            _reading(step, event, before)
+        case e.ReadFailed():
+            _read_failed(step, event)
+        case e.Webhook() if monitor.next_at:
+            monitor.cued_at, monitor.urgent = next_cue(now, monitor.cued_at), True
+            monitor.next_at = min(monitor.next_at, monitor.cued_at)
+        case e.LaneRateLimited() if monitor.next_at and monitor.next_at < event.until:
+            monitor.next_at, monitor.error = event.until, event.message
+        case e.ClockSetBack() if monitor.next_at:
+            monitor.next_at, monitor.cued_at = monitor.next_at - event.secs, None
+
+        case e.WakeReady() if step.out_of_time:
+            step.withdraw_wake()  # the last probe is due, and will end it
+        case e.WakeReady():
+            _send_wake(step, event)
+        case e.WakeCancelled():
+            _notify_instead(step, "Its wake was cancelled")
+        case e.NoAgent():
+            _notify_instead(step, "New work, and no agent to wake")
+        case e.WakeUndelivered():
+            if event.turn_id:
+                step.do(ReleaseKeys(event.turn_id))
+            step.redeliver(event, monitor.interval)
+        case e.TurnStarted():
+            # Any turn may change the pull request, so nothing that was read before it counts.
+            step.withdraw_wake()
+            if monitor.green_since is not None:
+                monitor.green_since, monitor.wake = None, Deferred()
+        case e.TurnEnded():
+            _turn_ended(step, event)
+
+        case e.Update(Monitor() as wanted):
+            _update(step, event, wanted)
+        case e.Pause():
+            step.require("active", "monitor")
+            step.pause()
+        case e.Resume():
+            step.require("paused", "monitor")
+            step.resume()
+            monitor.green_since, monitor.changed_at = None, now
+            _look_now(step)
+        case e.CheckNow():
+            step.require("active", "monitor")
+            monitor.no_wake_until = monitor.no_alarm_until = 0
+            _look_now(step)
+        case e.Retry():
+            _retry(step)
+        case e.Stop(reason="goal_met" | "subject_finished"):
+            raise Invalid.field("reason", f"{event.reason} is for loops. Only a reading gives a monitor success.")
+        case e.Stop():
+            step.stop(event)
+        case e.Fault():
+            step.set_aside(event.message, monitor.interval)
+            monitor.urgent = False
+    return step.result()
+
+
+# Readings
+
+
+def _reading(step: Step[Monitor], event: e.Reading, before: Monitor) -> None:
+    monitor, snapshot, why = step.after, event.snapshot, ""
+    step.withdraw_wake()  # every reading decides afresh
+    _remember(step, snapshot)
+    past = History(step.facts.accepted, event.wake_times, {who: changes for who, (_, changes) in monitor.votes.items()})
+    verdict = _settled(step, classify(snapshot, monitor.spec.objective, monitor.spec.ignore_checks, past))
+    monitor.verdict = verdict
+
+    final, out_of_time = verdict.status in ("ready", "blocked"), step.out_of_time or monitor.overtime
+    if final and (out_of_time or not step.facts.in_turn):
+        step.end(verdict.reasons[0].code)
+    elif out_of_time:
+        monitor.need = None
+        if step.facts.in_turn or not verdict.has("settling") or not _in_overtime(step):
+            step.end("runtime", _last_seen(verdict))
+    elif step.facts.in_turn:
+        why = "No wake: a turn is running."
+        if isinstance(monitor.wake, Idle | Deferred):
+            waiting = final or verdict.has("settling") or new_problems(monitor, verdict.problems, step.facts.accepted)
+            monitor.wake = Deferred() if waiting else Idle()
+    else:
+        why = _respond(step, snapshot, verdict)
+
+    if not (monitor.undelivered_wakes and isinstance(monitor.wake, Due)):  # else the agent's error still holds
+        monitor.error = ""
+    _log_change(step, before, verdict, why)
+    monitor.early = monitor.spec.interval_secs is None and _is_busy(step, verdict)
+    probe_at, monitor.stretched_to = event.pace.next_probe(monitor.spec, monitor.early, step.now)
+    _look_again(step, probe_at)
+
+
+def _remember(step: Step[Monitor], snapshot: Snapshot) -> None:
+    monitor = step.after
+    monitor.probes, monitor.read_at = monitor.probes + 1, step.now
+    monitor.forge_errors, monitor.error_counted_at = 0, None
+    monitor.notified = tuple(key for key in monitor.notified if key != "offline")
+    digest = blake2b(msgspec.json.encode(snapshot), digest_size=8).hexdigest()
+    if digest == monitor.digest:
+        return
+    step.do(KeepSnapshot(snapshot))
+    monitor.digest, monitor.changed_at, monitor.title = digest, step.now, one_line(snapshot.title)
+    monitor.tally = dict(Counter(check.state for check in snapshot.checks))
+    if snapshot.head != monitor.head:
+        monitor.active_at = step.now if monitor.head else monitor.active_at
+        monitor.head, monitor.green_since = snapshot.head, None
+        if isinstance(monitor.wake, Held):
+            monitor.wake = Idle()
+
+    # A reading with gaps cannot show that a vote was withdrawn; counting it so would wake twice for one review.
+    votes = {} if snapshot.incomplete else dict.fromkeys(monitor.votes, "")
+    votes |= {request.reviewer: request.vote or "changes" for request in snapshot.change_requests if not request.id}
+    monitor.votes = dict(monitor.votes)
+    for who, vote in votes.items():
+        last, changes = monitor.votes.get(who, ("", 0))
+        monitor.votes[who] = vote, changes + (vote != last)
+
+
+def _settled(step: Step[Monitor], verdict: Verdict) -> Verdict:
+    """Ready takes two green readings of one head, some time apart, with no turn or other reading between them."""
+    monitor = step.after
+    if verdict.status != "ready" or verdict.has("merged"):
+        monitor.green_since = None
+        return verdict
+    if step.facts.in_turn:
+        monitor.green_since = None
+    elif monitor.green_since is None or monitor.green_since > step.now:
+        monitor.green_since = step.now
+    elif step.now >= monitor.green_since + step.facts.settle_secs:
+        return verdict
+    return _SETTLING
+
+
+def _respond(step: Step[Monitor], snapshot: Snapshot, verdict: Verdict) -> str:
+    """Wake the agent, call the person, end or wait. Returns why, for the timeline."""
+    monitor, problems, accepted = step.after, verdict.problems, step.facts.accepted
+    if isinstance(monitor.wake, Lost) and problems and all(accepted.get(p.key) == snapshot.head for p in problems):
+        step.end("completion_evidence_missing", _last_seen(verdict))
+        return ""
+    work, monitor.wake = triage(monitor, snapshot, problems, accepted, step.now)
+
+    # A spent budget starts no further wake, but the monitor sees the last fix through.
+    may_change = work in ("too_soon", "being_fixed") or (work == "none" and just_after_turn(monitor, step.now))
+    if (budget := spent(monitor.spec, step.facts.usage)) and verdict.status != "pending" and not may_change:
+        step.end(budget, _last_seen(verdict))
+        return ""
+
+    for reason in verdict.reasons:
+        if reason.code == "outsider":
+            text = f"{reason.text}. Strangers do not start turns. {reason.url}"
+            _notify_once(step, f"outsider:{reason.url or reason.text}", text)
+    match work:
+        case "after_checks" | "being_fixed" if checks_running(snapshot) and (stall := _stall(step, verdict)):
+            _set_need(step, stall)
+            return "No wake: its checks have not finished."
+        case "behind_again":
+            _set_need(step, Need("behind", _BEHIND_AGAIN, retry=True))
+        case "standing":
+            _wake_did_not_help(step, f"The same problems stand after the agent's turn: {_list(problems)}.")
+        case "none":
+            _set_need(step, _held_up(step, verdict))
+    return _WHY[work]
+
+
+def _read_failed(step: Step[Monitor], event: e.ReadFailed) -> None:
+    monitor, now, kind = step.after, step.now, event.kind
+    step.withdraw_wake()
+    monitor.green_since = None
+    monitor.probes += kind != "rate_limited"
+    counted = monitor.error_counted_at is not None and 0 <= now - monitor.error_counted_at < monitor.spec.interval
+    if kind == "transient" and not counted:
+        monitor.forge_errors, monitor.error_counted_at = monitor.forge_errors + 1, now
+
+    ending = ""
+    if kind in ("not_found", "authentication", "permission"):
+        ending = kind
+    elif monitor.forge_errors >= monitor.spec.max_provider_errors:
+        ending = "provider_errors"
+    if step.out_of_time or monitor.overtime:
+        ending = "" if kind in ("transient", "offline") and _in_overtime(step) else ending or "runtime"
+    elif ending and step.facts.in_turn:  # the agent may be putting it right
+        ending, monitor.wake = "", Deferred() if isinstance(monitor.wake, Idle) else monitor.wake
+
+    if ending:
+        step.end(ending, event.message)
+    elif event.message != monitor.error:
+        step.do(Log("error", event.message, "No wake for a forge's error."))
+    if kind == "offline" and not ending:
+        _notify_once(step, "offline", f"{event.message} Still trying; nothing is counted against the monitor.")
+    monitor.error = event.message
+    retry_at = now + (monitor.spec.interval_secs or min(monitor.interval, RETRY_SECS))
+    _look_again(step, max(event.retry_at, now + 1) if kind == "rate_limited" else retry_at)
+
+
+def _in_overtime(step: Step[Monitor]) -> bool:
+    """A runtime that ran out during sleep or downtime is extended once, briefly and with no wakes.
+
+    One probe after sleep cannot give the answer: green has yet to settle, and the network may not be back.
+    """
+    monitor = step.after
+    if not monitor.overtime and monitor.ends_at and step.now >= monitor.ends_at + _OVERTIME_SECS:
+        monitor.overtime, monitor.ends_at = True, step.now + step.facts.settle_secs + _OVERTIME_SECS
+    return not step.out_of_time
+
+
+def _log_change(step: Step[Monitor], before: Monitor, verdict: Verdict, why: str) -> None:
+    """Checks that finish one by one change a verdict's words but not its substance, and are left out."""
+    pushed = before.head not in ("", step.after.head)
+    if pushed or _substance(before.verdict) != _substance(verdict):
+        text = "; ".join(reason.text for reason in verdict.reasons[:10])
+        text = f"New head {step.after.head[:7]}. {text}" if pushed else text
+        step.effects.insert(0, Log(verdict.status, text, why))  # before the lines for what it led to
+
+
+def _substance(verdict: Verdict | None) -> set[str]:
+    return {reason.key or reason.code for reason in verdict.reasons} if verdict else set()
+
+
+# Looking again
+
+
+def _look_now(step: Step[Monitor]) -> None:
+    step.after.next_at, step.after.urgent = step.now, True
+
+
+def _look_again(step: Step[Monitor], probe_at: float) -> None:
+    """After a probe: at the routine time, or sooner if a wait ends first or a webhook came meanwhile."""
+    monitor = step.after
+    if monitor.green_since is not None:
+        probe_at = min(probe_at, monitor.green_since + step.facts.settle_secs)
+    moments = [
+        monitor.wake.since + HOLD_SECS if isinstance(monitor.wake, Held) else None,
+        None if isinstance(monitor.wake, Idle) else monitor.no_wake_until,
+        step.now + EARLY_SECS if monitor.overtime else None,
+        monitor.cued_at,
+    ]
+    monitor.next_at = min([probe_at, *(at for at in moments if at and at > step.now)])
+    monitor.urgent = monitor.next_at == monitor.cued_at
+
+
+def _is_busy(step: Step[Monitor], verdict: Verdict) -> bool:
+    return (
+        verdict.has("running")
+        or step.now - step.after.active_at < _BUSY_SECS
+        or (verdict.has("unreported", "mergeability") and step.now - step.after.changed_at < _BUSY_PENDING_SECS)
+    )
+
+
+# Wakes and turns
+
+
+def _send_wake(step: Step[Monitor], event: e.WakeReady) -> None:
+    monitor = step.after
+    assert monitor.verdict and monitor.ends_at
+    new = _accept_keys(step, event.turn_id)
+    text = monitor_wake(
+        *(monitor.spec, event.snapshot, monitor.verdict.problems, {problem.key for problem in new}),
+        usage=step.facts.usage,
+        secs_left=monitor.ends_at - step.now,
+        red_on_base=event.red_on_base,
+        folder_note=event.folder_note,
+    )
+    monitor.need = None
+    step.do(Log("wake", f"Woke the agent: {'; '.join(problem.text for problem in new)}"), Prompt(text))
+
+
+def _notify_instead(step: Step[Monitor], why: str) -> None:
+    new = _accept_keys(step, None)
+    listed = "; ".join(f"{problem.text} {one_line(problem.url, 300)}".strip() for problem in new[:10])
+    _wake_did_not_help(step, f"{why}: {listed}" + (f"; and {len(new) - 10} more" if len(new) > 10 else ""))
+
+
+def _accept_keys(step: Step[Monitor], turn_id: int | None) -> list[Reason]:
+    """Take the due wake as sent. Returns its problems."""
+    monitor, wake = step.after, step.after.wake
+    assert isinstance(wake, Due)
+    # The database refuses a key that was accepted before. Only a person's Retry sends one again.
+    again = step.facts.accepted if isinstance(wake.fallback, Retrying) else {}
+    step.do(AcceptKeys(tuple(key for key in wake.keys if key not in again), monitor.head, turn_id))
+    problems, monitor.wake, monitor.wakes = due_problems(monitor), Idle(), monitor.wakes + 1
+    return problems
+
+
+def due_problems(monitor: Monitor) -> list[Reason]:
+    keys = set(monitor.wake.keys) if isinstance(monitor.wake, Due) else ()
+    return [reason for reason in monitor.verdict.reasons if reason.key in keys] if monitor.verdict else []
+
+
+def _turn_ended(step: Step[Monitor], event: e.TurnEnded) -> None:
+    monitor, now = step.after, step.now
+    monitor.active_at, monitor.green_since = now, None
+    if event.ran_tools:
+        monitor.no_wake_until = now + min(NO_WAKE_SECS, monitor.spec.interval)
+    monitor.no_alarm_until = now + min(NO_ALARM_SECS, monitor.spec.interval)
+    if event.own_wake:
+        _wake_ended(step, event)
+    if not isinstance(monitor.wake, Idle):
+        _look_now(step)
+    elif monitor.next_at and monitor.spec.interval_secs is None:
+        monitor.next_at = min(monitor.next_at, now + (monitor.stretched_to or EARLY_SECS))
+
+
+def _wake_ended(step: Step[Monitor], event: e.TurnEnded) -> None:
+    monitor = step.after
+    monitor.undelivered_wakes, monitor.error = 0, ""
+    monitor.failed_wakes = 0 if event.result == "completed" else monitor.failed_wakes + (event.result in FAILED_RESULTS)
+    step.do(Log("turn", f"The agent's turn: {event.result.replace('_', ' ')}.", event.error))
+    if monitor.failed_wakes >= STRIKES:
+        step.end("turns_failing", event.error)
+    elif event.result in (*FAILED_RESULTS, "unapproved"):
+        _wake_did_not_help(step, f"Its wake did not finish. {event.error}")
+    elif event.result == "lost":
+        monitor.wake, monitor.no_alarm_until = Lost(), 0  # the turn ended when the server stopped, not just now
+
+
+# A person's requests
+
+
+def _update(step: Step[Monitor], event: e.Update, wanted: Monitor) -> None:
+    old, spec = step.after, wanted.spec
+    step.update(event, old.spec)
+    if (old.spec.target.url.lower(), old.spec.objective) != (spec.target.url.lower(), spec.objective):
+        if step.facts.in_wake:
+            raise Refused("wake_in_flight", "The target and objective cannot change during a wake. Try again after it.")
+        kept = {name: getattr(old, name) for name in ("state", "started_at", "paused_at", "ends_at", "probes")}
+        step.after = msgspec.structs.replace(wanted, baseline=old.baseline + 1, **kept)
+        step.do(KeepSnapshot(None))
+    step.after.spec, step.after.overtime, step.after.early = spec, False, False
+    step.withdraw_wake()  # the next reading decides, under the new settings
+    _look_now(step)
+
+
+def _retry(step: Step[Monitor]) -> None:
+    monitor = step.after
+    step.require("active", "monitor")
+    if not (monitor.need and monitor.need.retry) or step.facts.in_wake:
+        raise Refused("nothing_to_retry", "There is nothing to retry: no problem stands after a wake.")
+    if reason := spent(monitor.spec, step.facts.usage):
+        raise Refused(reason, f"{ENDINGS[reason].headline} Raise the limit, or restart it.")
+    monitor.wake, monitor.need = Retrying(), None
+    step.do(Log("changed", "Retry asked for."))
+    _look_now(step)
+
+
+# Calling the person
+
+
+def _set_need(step: Step[Monitor], need: Need | None) -> None:
+    """Show that the monitor needs the person, or no longer does. While a need lasts, it keeps its first wording."""
+    monitor = step.after
+    if not (need and monitor.need and need.key == monitor.need.key):
+        monitor.need = need
+    if need and _first_time(monitor, need.key):
+        text = f"{monitor.label} needs you. {need.text}\nStill watching {monitor.spec.target.url}"
+        step.do(Notify("needs_you", text, ("retry", "stop") if need.retry else ("stop",)), Log("needs_you", need.text))
+
+
+def _wake_did_not_help(step: Step[Monitor], text: str) -> None:
+    """The key counts wakes, so one wake makes one notice however it went wrong."""
+    _set_need(step, Need(f"standing:{step.after.wakes}", text, retry=True))
+
+
+def _held_up(step: Step[Monitor], verdict: Verdict) -> Need | None:
+    """With no problem for the agent: whether it waits on something that only the owner can change."""
+    if verdict.status == "pending":
+        return None if verdict.has("settling") else _stall(step, verdict)
+    for reason in verdict.reasons:
+        if reason.code == "draft":
+            return Need("draft", "It is a draft. Mark it ready for review when it is.")
+        if reason.code == "hidden":
+            return Need(f"hidden:{reason.text}", reason.text)
+    return None
+
+
+def _stall(step: Step[Monitor], verdict: Verdict) -> Need | None:
+    if step.now - step.after.changed_at < STALL_SECS:
+        return None
+    text = f"Nothing has changed in {duration(STALL_SECS)}: {_list(verdict.reasons)}."
+    return Need(f"stalled:{step.after.changed_at}", text, retry=bool(verdict.problems))
+
+
+def _notify_once(step: Step[Monitor], key: str, text: str) -> None:
+    if _first_time(step.after, key):
+        step.do(Notify("info", f"{step.after.label}: {text}"))
+
+
+def _first_time(monitor: Monitor, key: str) -> bool:
+    if key in monitor.notified:
+        return False
+    monitor.notified = (*monitor.notified[-_MAX_NOTIFIED:], key)
+    return True
+
+
+def _last_seen(verdict: Verdict) -> str:
+    return f"Last seen: {_list(verdict.reasons)}."
+
+
+def _list(reasons: list[Reason] | tuple[Reason, ...]) -> str:
+    return one_line("; ".join(reason.text.rstrip(".") for reason in reasons), 400)

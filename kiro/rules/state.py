@@ -1,0 +1,119 @@
+"""All that a monitor or a loop remembers between events. It is stored as JSON, so a new field needs a default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from kiro.rules.pacing import EARLY_SECS
+from kiro.rules.specs import LoopSpec, MonitorSpec
+from kiro.rules.verdict import Verdict
+
+
+class Idle(Struct, frozen=True, tag=True):
+    """No wake is owed."""
+
+
+class Deferred(Struct, frozen=True, tag=True):
+    """A reading was not acted on, because a turn may have changed the pull request. The next one decides."""
+
+
+class Held(Struct, frozen=True, tag=True):
+    """More checks have failed on a head that has had a wake. They wait for the rest, to come as one wake."""
+
+    since: float
+
+
+class Retrying(Struct, frozen=True, tag=True):
+    """A person asked for the standing problems to be sent again. The next reading says which they are."""
+
+
+class Lost(Struct, frozen=True, tag=True):
+    """The server stopped during the last wake. The next reading shows whether anything came of it."""
+
+
+class Due(Struct, frozen=True, tag=True):
+    """A wake waits for the agent. If it is withdrawn before it is sent, `fallback` takes its place."""
+
+    keys: tuple[str, ...] = ()
+    fallback: Idle | Deferred | Held | Retrying = Idle()
+
+
+# Where the next wake stands. One that has been sent is a turn, which the turn queue follows.
+WakeState = Idle | Deferred | Held | Retrying | Lost | Due
+
+
+class Need(Struct, frozen=True):
+    """Something that only the person can do. One notice is sent for each key."""
+
+    key: str
+    text: str
+    retry: bool = False  # another wake might help
+
+
+class Automation(Struct, kw_only=True, omit_defaults=True):
+    """What monitors and loops have in common."""
+
+    label: str  # "owner/repo#7", or the start of the goal
+    state: Literal["pending", "active", "paused", "ended"] = "pending"
+    started_at: float | None = None  # moved forward by each pause, so that the runtime counts from here
+    paused_at: float | None = None
+    ends_at: float | None = None
+    next_at: Annotated[float, Meta(lt=1e11)] | None = None  # the next probe or cycle, before the year 5000
+    wake: WakeState = Idle()
+    failed_wakes: int = 0  # in a row
+    undelivered_wakes: int = 0  # in a row
+    error: str = ""  # of the last probe or wake, until one goes well
+    need: Need | None = None
+
+
+class Monitor(Automation, tag="monitor", kw_only=True):
+    spec: MonitorSpec
+    lane: str  # the host and credential that read it
+    baseline: int = 1  # rises when the target or objective changes; only keys accepted in this one count
+    probes: int = 0
+    wakes: int = 0
+    notified: tuple[str, ...] = ()  # the keys of notices that are sent only once
+    overtime: bool = False  # the runtime ran out during sleep or downtime, and was extended for one last answer
+
+    # The latest reading
+    verdict: Verdict | None = None
+    title: str = ""
+    head: str = ""
+    tally: dict[str, int] = {}  # how many checks are in each state
+    votes: dict[str, tuple[str, int]] = {}  # each reviewer's vote, and how often it has changed
+    digest: str = ""
+    read_at: float = 0
+    changed_at: float = 0
+    green_since: float | None = None
+    forge_errors: int = 0  # in a row since that reading
+    error_counted_at: float | None = None
+
+    # Just after a turn, the forge may still show the pull request as it was before the agent's push.
+    no_wake_until: float = 0
+    no_alarm_until: float = 0
+
+    # When it looks
+    active_at: float = 0  # the last push, or the end of the last turn
+    early: bool = False  # the pull request is busy, so an automatic interval is short
+    urgent: bool = False  # someone is waiting for the next probe, so it goes before routine ones
+    cued_at: float | None = None  # when the last webhook's probe ran, or will
+    stretched_to: int | None = None  # the interval that the quota allows, if that is longer than the wanted one
+
+    @property
+    def interval(self) -> int:
+        """The seconds that it wants between probes at present."""
+        return EARLY_SECS if self.early else self.spec.interval
+
+
+class Loop(Automation, tag="loop", kw_only=True):
+    spec: LoopSpec
+    anchor: float = 0  # deadlines fall at anchor + n × interval
+    passed: float = 0  # every deadline up to here is dealt with, even if the clock is set back
+    gate_digest: str = ""  # of the gate's result at the last cycle; empty lets the next cycle through
+    gate_skips: int = 0
+
+
+class Damaged(Automation, kw_only=True):
+    """Stands in for a state that cannot be read, with what the record's other columns still tell."""
+
+    message: str

@@ -1,0 +1,74 @@
+"""From a verdict to the next move: which of its problems are new, and whether they should wake the agent now."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from kiro.rules.snapshot import Snapshot
+from kiro.rules.state import Deferred, Due, Held, Idle, Monitor, Retrying, WakeState
+from kiro.rules.verdict import Reason, checks_running
+
+HOLD_SECS = 300  # the longest that further failures on one head wait for its other checks
+MAX_BEHIND_WAKES = 2
+NO_WAKE_SECS = 4  # after a turn that ran tools, delay wakes this long: the forge may still report the old head
+NO_ALARM_SECS = 10  # after any turn, wait this long before saying that its problems still stand
+
+Work = Literal[
+    "none",  # there is no problem
+    "new",  # a problem has never been sent, and can be now
+    "too_soon",  # a problem is new, but this reading may be from before the agent's push
+    "after_checks",  # a problem is new, and waits for the running checks
+    "behind_again",  # the only new problem is being behind, which has had all its wakes
+    "being_fixed",  # the problems have been sent, and the fix may not show yet
+    "standing",  # the problems have been sent, and outlasted the agent's turn
+]
+
+
+class Triage(NamedTuple):
+    work: Work
+    wake: WakeState = Idle()
+
+
+def triage(
+    monitor: Monitor, snapshot: Snapshot, problems: list[Reason], accepted: Mapping[str, str], now: float
+) -> Triage:
+    """Judge a reading that was taken while no turn ran."""
+    if not problems:
+        return Triage("none")
+    new = new_problems(monitor, problems, accepted)
+    if not new:
+        pushed = all(accepted[problem.key] != snapshot.head for problem in problems)
+        fixing = just_after_turn(monitor, now) or (pushed and checks_running(snapshot))
+        return Triage("being_fixed" if fixing else "standing")
+    if 0 < monitor.no_wake_until - now <= NO_WAKE_SECS:
+        return Triage("too_soon", monitor.wake if isinstance(monitor.wake, Held | Retrying) else Deferred())
+    if isinstance(monitor.wake, Retrying):
+        return Triage("new", Due(_keys(new), monitor.wake))
+    return _triage_new(monitor, snapshot, new, accepted, now)
+
+
+def new_problems(monitor: Monitor, problems: list[Reason], accepted: Mapping[str, str]) -> list[Reason]:
+    return [problem for problem in problems if isinstance(monitor.wake, Retrying) or problem.key not in accepted]
+
+
+def just_after_turn(monitor: Monitor, now: float) -> bool:
+    return 0 < monitor.no_alarm_until - now <= NO_ALARM_SECS  # the upper bound is for a clock that was set back
+
+
+def _triage_new(
+    monitor: Monitor, snapshot: Snapshot, new: list[Reason], accepted: Mapping[str, str], now: float
+) -> Triage:
+    running = checks_running(snapshot)
+    if running or sum(key.startswith("behind:") for key in accepted) >= MAX_BEHIND_WAKES:
+        new = [problem for problem in new if problem.code != "behind"]
+    if not new:
+        return Triage("after_checks" if running else "being_fixed" if just_after_turn(monitor, now) else "behind_again")
+
+    head_had_a_wake = any(key.startswith(f"check:{snapshot.head}:") for key in accepted)
+    if running and head_had_a_wake and all(problem.code == "check" for problem in new):
+        hold = monitor.wake if isinstance(monitor.wake, Held) and monitor.wake.since <= now else Held(now)
+        return Triage("after_checks", hold) if now < hold.since + HOLD_SECS else Triage("new", Due(_keys(new), hold))
+    return Triage("new", Due(_keys(new), Deferred()))
+
+
+def _keys(problems: list[Reason]) -> tuple[str, ...]:
+    return tuple(problem.key for problem in problems)

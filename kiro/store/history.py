@@ -1,0 +1,96 @@
+"""What a record has done so far: its timeline, the keys that it accepted, and what its wakes spent."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Self
+
+from peewee import AutoField, FloatField, IntegerField, TextField
+
+from kiro.rules.budgets import Usage
+from kiro.store.base import Model, marks
+from kiro.store.database import db
+
+_MAX_IDS = 500  # in one query
+
+
+class TimelineEntry(Model):
+    """A change, never a mere probe."""
+
+    class Meta:
+        table_name = "event"
+
+    id = AutoField()
+    automation_id = IntegerField()
+    at = FloatField()
+    kind = TextField()  # a verdict's status, or armed, changed, wake, turn, error, needs_you or ended
+    text = TextField()
+    why = TextField(default="")
+
+    @classmethod
+    def newest(cls, record_id: int, limit: int, offset: int = 0) -> list[Self]:
+        return cls.find("automation_id = ? ORDER BY id DESC LIMIT ? OFFSET ?", record_id, limit, offset)
+
+
+class AcceptedKey(Model):
+    """A problem that has been sent. A unique index refuses to accept one twice in a baseline."""
+
+    id = AutoField()
+    automation_id = IntegerField()
+    baseline = IntegerField()
+    key = TextField()
+    head = TextField()
+    turn_id = IntegerField(null=True)  # None where a notice took the wake's place
+
+    def copy_to(self, record_id: int) -> None:
+        """Into the first baseline of a new record."""
+        self.create(automation_id=record_id, baseline=1, key=self.key, head=self.head, turn_id=self.turn_id)
+
+    @classmethod
+    def release(cls, record_id: int, turn_id: int) -> None:
+        cls.delete().where(cls.automation_id == record_id, cls.turn_id == turn_id).execute()
+
+    @classmethod
+    def of_completed_turns(cls, record_id: int, baseline: int) -> list[Self]:
+        completed = "SELECT id FROM turn WHERE id = turn_id AND result = 'completed'"
+        return cls.find(f"automation_id = ? AND baseline = ? AND turn_id IN ({completed})", record_id, baseline)
+
+
+def accepted_keys(ids: Collection[int]) -> dict[int, dict[str, str]]:
+    """For each record, the keys accepted in its present baseline, with the head on which each was."""
+    accepted: dict[int, dict[str, str]] = defaultdict(dict)
+    for record_id, key, head in db.rows(
+        "SELECT a.id, k.key, k.head FROM automation a JOIN accepted_key k "
+        f"ON k.automation_id = a.id AND k.baseline = a.baseline WHERE a.id IN ({marks(ids)})",
+        *ids,
+    ):
+        accepted[record_id][key] = head
+    return accepted
+
+
+def usage_of(ids: list[int]) -> dict[int, Usage]:
+    """For each record. It is summed from turns, so that a turn can finish after its record has ended."""
+    usage: dict[int, Usage] = defaultdict(Usage)
+    for start in range(0, len(ids), _MAX_IDS):
+        some = ids[start : start + _MAX_IDS]
+        for record_id, turns, tokens, cached, unreported in db.rows(
+            "SELECT automation_id, count(*), total(tokens), total(cached_tokens), "
+            "total(result IS NOT NULL AND tokens IS NULL) FROM turn "
+            f"WHERE automation_id IN ({marks(some)}) AND result IS NOT 'undelivered' GROUP BY automation_id",
+            *some,
+        ):
+            usage[record_id] = Usage(turns, int(tokens), int(cached), not unreported)
+    return usage
+
+
+def wake_times(conversation_id: int) -> list[tuple[float, float]]:
+    """When each of the conversation's wakes began and ended.
+
+    A lost turn is only marked finished at the next start, so it counts as over a minute after its last message.
+    """
+    return db.rows(
+        "SELECT sent_at, CASE result WHEN 'lost' "
+        "THEN min(finished_at, (SELECT max(at) + 60 FROM message WHERE turn_id = turn.id)) "
+        "ELSE coalesce(finished_at, 1e18) END FROM turn "
+        "WHERE conversation_id = ? AND automation_id IS NOT NULL AND sent_at IS NOT NULL",
+        conversation_id,
+    )

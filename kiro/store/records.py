@@ -1,0 +1,240 @@
+"""A record is a monitor or a loop as it is stored. Only the engine writes one."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import msgspec
+from peewee import AutoField, BooleanField, FloatField, IntegerField, TextField
+
+from kiro.errors import NotFound, Refused
+from kiro.rules.snapshot import Snapshot
+from kiro.rules.specs import MonitorSpec, Spec, Target
+from kiro.rules.state import Automation, Damaged, Loop, Monitor, Need
+from kiro.store.base import Model, encode, marks
+from kiro.store.database import db
+
+_STATE = msgspec.json.Decoder(Monitor | Loop)
+
+
+class DamagedRecord(Refused):
+    def __init__(self, record_id: int) -> None:
+        super().__init__("corrupt", f"Record {record_id} is damaged and cannot be read. Stop it and arm it again.")
+
+
+class Record(Model):
+    class Meta:
+        table_name = "automation"
+
+    id = AutoField()
+    conversation_id = IntegerField()
+    kind = TextField()  # monitor or loop
+    arming_turn_id = IntegerField(null=True)
+    created_at = FloatField()
+    generation = IntegerField(default=0)  # rises with every change, so that a probe which raced one can tell
+    state_json = TextField()
+
+    # Set by effects
+    due_at = FloatField(null=True)  # the earlier of the next look and the end; timers follow this
+    wake_due = BooleanField(default=False)
+    outcome = TextField(null=True)
+    reason = TextField(null=True)
+    note = TextField(default="")
+    ended_at = FloatField(null=True)
+
+    # Copied from the state by `columns_of`, for queries and lists
+    state = TextField()
+    label = TextField()
+    ends_at = FloatField(null=True)
+    error = TextField()
+    need = TextField()
+    lane = TextField(null=True)
+    baseline = IntegerField(default=1)
+    target = TextField(null=True)
+    project = TextField(null=True)
+    number = IntegerField(null=True)
+    title = TextField(default="")
+    head = TextField(default="")
+    status = TextField(null=True)
+    probes = IntegerField(default=0)
+    interval_secs = IntegerField(null=True)
+    early = BooleanField(default=False)
+    urgent = BooleanField(default=False)
+
+    @cached_property
+    def automation(self) -> Monitor | Loop | Damaged:
+        try:
+            automation: Monitor | Loop = _STATE.decode(self.state_json)
+        except msgspec.DecodeError:
+            known: dict[str, Any] = {name: getattr(self, name) for name in ("state", "label", "ends_at", "error")}
+            need = Need("fault", self.need) if self.need else None
+            return Damaged(message=DamagedRecord(self.id).message, next_at=self.due_at, need=need, **known)
+        return automation
+
+    @property
+    def spec(self) -> Spec:
+        if isinstance(self.automation, Damaged):
+            raise DamagedRecord(self.id)
+        return self.automation.spec
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """The latest one. It has a table of its own, so that a quiet probe does not rewrite it."""
+        rows = db.rows("SELECT snapshot_json FROM reading WHERE automation_id = ?", self.id)
+        try:
+            return msgspec.json.decode(rows[0][0], type=Snapshot) if rows else None
+        except msgspec.DecodeError:
+            raise DamagedRecord(self.id) from None
+
+    @property
+    def awaits_merge(self) -> bool:
+        """It ended as ready, with the merge still to come."""
+        return self.reason in ("review_ready", "merge_ready")
+
+    @property
+    def can_retry(self) -> bool:
+        return bool(self.automation.need and self.automation.need.retry)
+
+    def write(self, automation: Monitor | Loop | Damaged, columns: dict[str, object]) -> None:
+        """Only the columns that differ are written, which spares their indexes."""
+        columns = columns_of(automation) | columns
+        if changed := {name: value for name, value in columns.items() if value != getattr(self, name)}:
+            self.change(**changed)
+        self.automation = automation
+
+    def keep_snapshot(self, snapshot: Snapshot | None) -> None:
+        if snapshot:
+            db.rows("REPLACE INTO reading (automation_id, snapshot_json) VALUES (?, ?)", self.id, encode(snapshot))
+        else:
+            db.rows("DELETE FROM reading WHERE automation_id = ?", self.id)
+
+    @classmethod
+    def fetch(cls, record_id: int) -> Self:
+        if record := cls.by_id(record_id):
+            return record
+        raise NotFound(f"There is no record {record_id}.")
+
+    @classmethod
+    def live(cls, conversation_id: int) -> Self | None:
+        return cls.first("conversation_id = ? AND state != 'ended'", conversation_id)
+
+    @classmethod
+    def latest(cls, conversation_id: int) -> Self | None:
+        """The live record if there is one, since nothing is armed after it."""
+        return cls.first("conversation_id = ? ORDER BY id DESC", conversation_id)
+
+    @classmethod
+    def active(cls, ids: Collection[int]) -> list[Self]:
+        return cls.find(f"id IN ({marks(ids)}) AND state = 'active'", *ids)
+
+    @classmethod
+    def waking(cls, record_id: int) -> Self | None:
+        """The record, if its wake is still due."""
+        return cls.first("id = ? AND wake_due", record_id)
+
+    @classmethod
+    def live_on(cls, url: str) -> list[Self]:
+        return cls.find("target = ? AND state != 'ended'", url)
+
+    @classmethod
+    def stranded(cls) -> list[Self]:
+        """Still pending, though the turn that asked for them is over."""
+        over = "SELECT id FROM turn WHERE id = arming_turn_id AND result IS NOT NULL"
+        return cls.find(f"state = 'pending' AND arming_turn_id IN ({over})")
+
+    @classmethod
+    def active_monitors(cls) -> list[Self]:
+        return cls.find("state = 'active' AND lane IS NOT NULL")
+
+    @classmethod
+    def due_by(cls, lane: str | None, moment: float) -> list[Self]:
+        """Loops have no lane."""
+        return cls.find("state = 'active' AND lane IS ? AND due_at <= ?", lane, moment)
+
+    @classmethod
+    def cued(cls, forge: str, project: str, number: int | None, head: str) -> list[Self]:
+        """The active monitors of a project with this number or, if there is none, a head that starts alike."""
+        return cls.find(
+            "state = 'active' AND lane GLOB ?1 AND project = ?2 AND CASE WHEN ?3 IS NOT NULL THEN number = ?3 "
+            "ELSE substr(head, 1, length(?4)) = substr(?4, 1, length(head)) END",
+            *(f"{forge} *", project, number, head),
+        )
+
+
+def columns_of(automation: Automation) -> dict[str, object]:
+    columns: dict[str, object] = {
+        "state": automation.state,
+        "label": automation.label,
+        "ends_at": automation.ends_at,
+        "error": automation.error,
+        "need": automation.need.text if automation.need else "",
+    }
+    if not isinstance(automation, Damaged):  # what cannot be read is left as it is, for whoever can repair it
+        columns["state_json"] = encode(automation)
+    if isinstance(automation, Monitor):
+        target = automation.spec.target
+        columns |= {
+            "lane": automation.lane,
+            "baseline": automation.baseline,
+            "target": target.url,
+            "project": target.project,
+            "number": target.number,
+            "title": automation.title,
+            "head": automation.head,
+            "status": automation.verdict and automation.verdict.status,
+            "probes": automation.probes,
+            "interval_secs": automation.interval,
+            "early": automation.early,
+            "urgent": automation.urgent,
+        }
+    return columns
+
+
+class _WithSpec(msgspec.Struct):
+    spec: MonitorSpec
+
+
+class Candidate(NamedTuple):
+    """What it takes to choose a monitor for a probe, which is much cheaper to load than its record."""
+
+    id: int
+    generation: int
+    url: str
+    due_at: float
+    interval_secs: int
+    exact: bool  # it waits for a certain moment, so it must not be probed sooner
+    state_json: str
+
+    @property
+    def target(self) -> Target | None:
+        """None if the record is damaged."""
+        try:
+            return msgspec.json.decode(self.state_json, type=_WithSpec).spec.target
+        except msgspec.DecodeError:
+            return None
+
+
+def candidates(lane: str, now: float, until: float, limit: int) -> list[Candidate]:
+    """The monitors due by `until`. First those due now: the urgent, then the nearest to being an interval late."""
+    rows = db.rows(
+        "SELECT id, generation, target, due_at, interval_secs, urgent OR error != '', state_json FROM automation "
+        "WHERE state = 'active' AND lane = ? AND due_at <= ? "
+        "ORDER BY due_at > ?, urgent DESC, due_at + interval_secs, target LIMIT ?",
+        *(lane, until, now, limit),
+    )
+    return [Candidate(*row) for row in rows]
+
+
+def next_due(lane: str | None) -> float | None:
+    """When the lane next has something to do. Loops have no lane."""
+    [(due_at,)] = db.rows("SELECT min(due_at) FROM automation WHERE state = 'active' AND lane IS ?", lane)
+    return None if due_at is None else float(due_at)
+
+
+def count_by_interval(lane: str) -> list[tuple[int, bool, int]]:
+    """For each interval, and whether it is an early look: how many pull requests of the lane have it."""
+    return db.rows(
+        "SELECT interval_secs, early, count(DISTINCT target) FROM automation WHERE state = 'active' AND lane = ? "
+        "GROUP BY interval_secs, early",
+        lane,
+    )
