@@ -1,5 +1,6 @@
 """Settings from `config.toml` and `KIRO_MONITOR_*` variables. All are optional; a variable outranks the file."""
 
+import ipaddress
 import json
 import os
 import re
@@ -55,6 +56,44 @@ def _host(text: str) -> str:
     if not parts.hostname or parts.path.strip("/") or parts.username or "*" in text or " " in text:
         raise ValueError('must be a host name, with its port if it has one, such as "git.example.com:8443"')
     return parts.hostname if parts.port in (None, 443) else f"{parts.hostname}:{parts.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _server_url(text: str) -> str:
+    """A server's home page, as `scheme://host[:port][/path]`. People also leave out the scheme, or add `/api/v1`."""
+    parts = _split(text if "://" in text else f"https://{text}")
+    host, path = (parts.hostname or "").rstrip("."), parts.path.rstrip("/").removesuffix("/api/v1")
+    if "@" in parts.netloc:
+        raise ValueError("must not hold a login; give the token as `token`")
+    well_formed = re.fullmatch(r"[a-z0-9.-]+", host) and re.fullmatch(r"(/(?!\.+(/|$))[A-Za-z0-9_.~-]+)*", path)
+    if parts.scheme not in ("http", "https") or not well_formed or parts.query or parts.fragment:
+        raise ValueError('must be the address of the server\'s home page, such as "https://codeberg.org"')
+    if parts.scheme == "http" and not is_loopback(host):
+        raise ValueError("must start with https://, since plain http is allowed only for localhost and 127.0.0.1")
+    port = "" if parts.port in (None, 443 if parts.scheme == "https" else 80) else f":{parts.port}"
+    return f"{parts.scheme}://{host}{port}{path}"
+
+
+def _servers(value: object) -> object:
+    """A list of tables, from that, one table, bare addresses, or a variable's JSON."""
+    if isinstance(value, str):
+        value = json.loads(value) if re.match(r'\s*(\{|\[\s*["{\]])', value) else _names(value)
+    servers = [value] if isinstance(value, dict) else value
+    if not isinstance(servers, list) or not all(isinstance(each, str | dict | GiteaServer) for each in servers):
+        raise ValueError('must be a list such as [{url = "https://codeberg.org", token = "YOUR_TOKEN"}]')
+    return [{"url": each} if isinstance(each, str) else each for each in servers]
+
+
+def _distinct(servers: list["GiteaServer"]) -> list["GiteaServer"]:
+    if len({server.host for server in servers}) < len(servers):
+        raise ValueError("lists one server twice; keep one entry for each")
+    return servers
 
 
 def _names(value: object) -> object:
@@ -120,7 +159,6 @@ class DashboardSettings(Section):
 
 
 class ForgeSettings(Section):
-    api_url: BaseUrl
     webhook_secret: SecretStr | None = None
 
 
@@ -141,6 +179,20 @@ class BitbucketSettings(ForgeSettings):
     api_url: BaseUrl = "https://api.bitbucket.org/2.0"
     email: str | None = None
     token: SecretStr | None = None
+
+
+class GiteaServer(Section):
+    url: Annotated[str, AfterValidator(_server_url)]
+    token: SecretStr | None = None
+
+    @property
+    def host(self) -> str:
+        """Its address without the scheme, in lower case. The path is part of it, since servers may share a host."""
+        return self.url.partition("://")[2].lower()
+
+
+class GiteaSettings(ForgeSettings):
+    servers: Annotated[list[GiteaServer], NoDecode, BeforeValidator(_servers), AfterValidator(_distinct)] = []
 
 
 class ChannelSettings(Section):
@@ -180,6 +232,7 @@ class Settings(BaseSettings):
     gitlab: GitLabSettings = Field(default_factory=GitLabSettings.model_construct)
     azure: AzureSettings = Field(default_factory=AzureSettings.model_construct)
     bitbucket: BitbucketSettings = Field(default_factory=BitbucketSettings.model_construct)
+    gitea: GiteaSettings = Field(default_factory=GiteaSettings.model_construct)
     slack: SlackSettings = Field(default_factory=SlackSettings.model_construct)
     discord: DiscordSettings = Field(default_factory=DiscordSettings.model_construct)
     webex: WebexSettings = Field(default_factory=WebexSettings.model_construct)
@@ -189,7 +242,7 @@ class Settings(BaseSettings):
         return EnvSettingsSource(settings_cls), init_settings
 
     def secrets(self) -> Iterator[str]:
-        for _, section in self:
+        for section in (*dict(self).values(), *self.gitea.servers):
             for _, value in section:
                 if isinstance(value, SecretStr) and value:
                     yield value.get_secret_value()
@@ -236,6 +289,11 @@ def _describe(fault: Mapping[str, Any]) -> str:
     if not inside:
         return f"{section} must be a section: write [{section}] on a line of its own, above its settings."
     name = one_line(f"{section}.{inside[0]}", 80)
+    if name == "gitea.servers" and len(inside) > 2:
+        key, number = one_line(str(inside[2]), 60), inside[1] + 1
+        return f"{name}, entry {number}: {key} {explain(fault, GiteaServer.model_fields)}"
+    if section == "gitea" and inside[0] in ("url", "token", "api_url"):
+        return f'{name} belongs in the list of servers: servers = [{{url = "https://codeberg.org", token = "…"}}].'
     if fault["type"] == "extra_forbidden" and (elsewhere := _belongs(inside[0])):
         return f"{name} {elsewhere}"
     return f"{name} {explain(fault, _SECTIONS[section].model_fields)}"

@@ -25,7 +25,7 @@ MAX_PAGES = 50
 REPLY_SECS = 30
 STREAM_SECS = 120
 _CONNECT_SECS = 10
-_KEEP_ALIVE_SECS = 90  # after longer, or after sleep, a router may have dropped the connection without a word
+_KEEP_ALIVE_SECS = 90  # a router may silently drop a connection that has been idle for longer
 _MAX_REDIRECTS = 5
 _MAX_CACHED = 8000
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
@@ -37,13 +37,16 @@ T = TypeVar("T")
 class Page(Generic[T]):
     value: T
     next_url: str | None  # from the Link header
+    total: int | None  # the length of the whole list, from the X-Total-Count header
 
 
 class Client:
     """A kept-alive session with one API. A forge subclasses it where its statuses or headers differ."""
 
     quota_window_secs = 3600
-    refusals: tuple[Failure, ...] = ("permission", "not_found")  # how a part is withheld from a good login
+    url_setting = "the api_url setting"  # what to check when replies do not come from the API
+    uses_proxies = True
+    refusals: tuple[Failure, ...] = ("permission", "not_found")  # errors that mean a valid login may not see this
 
     def __init__(self, title: str, base_url: str, access: Access, login: Login, headers: Mapping[str, str] = {}):
         self.title = title
@@ -73,7 +76,8 @@ class Client:
             body = self._body(reply)
         if reply.status_code == 304 and cached:
             return cached
-        page = Page(self.decode(reply, body, shape), reply.links.get("next", {}).get("url"))
+        next_url, total = reply.links.get("next", {}).get("url"), reply.headers.get("X-Total-Count", "")
+        page = Page(self.decode(reply, body, shape), next_url, int(total) if total.isdecimal() else None)
         with self._cache_lock:
             self._cache.pop((url, shape), None)
             if "ETag" in reply.headers:
@@ -96,7 +100,7 @@ class Client:
             following = next_in(page.value) if next_in else page.next_url
             if not following:
                 return
-            if _origin(following) != self._origin:
+            if not self.is_home(following):
                 raise ForgeError("transient", f"{self.title} pointed to another host for the next page.")
             path, params = following, {}
         raise ForgeError("transient", f"{self.title} sent a list of more than {MAX_PAGES} pages.")
@@ -117,8 +121,12 @@ class Client:
             self._body(reply)
         return self._onward(url, reply) if reply.is_redirect else url
 
+    def is_home(self, url: str) -> bool:
+        """Whether an address is part of this API, and so is sent the credential."""
+        return _origin(url) == self._origin
+
     def unless_refused(self, read: Callable[[], T]) -> T | None:
-        """What a secondary read gives, or None if it is refused. That speaks of the login, not of the pull request."""
+        """What `read` returns, or None if this login may not see that part. The pull request itself may be fine."""
         try:
             return read()
         except ForgeError as error:
@@ -139,7 +147,7 @@ class Client:
             raise ForgeError(
                 "transient",
                 f"{self.title} sent a reply that is not JSON, or was cut short. "
-                "Check for a proxy or sign-in page in the way, and the api_url setting.",
+                f"Check for a proxy or sign-in page in the way, and {self.url_setting}.",
             ) from None
 
     def refusal(self, reply: requests.Response) -> ForgeError | None:
@@ -213,7 +221,7 @@ class Client:
         """Redirects are followed here, so that the credential is decided afresh for each hop."""
         for _ in range(_MAX_REDIRECTS + 1):
             origin = _origin(url)
-            home = origin == self._origin
+            home = self.is_home(url)
             sent = {**self._headers, **headers}
             if home and (authorization := self.login.header()):
                 sent["Authorization"] = authorization
@@ -250,7 +258,7 @@ class Client:
             self._transport.close()
         try:
             if origin not in self._routes:  # reading proxy and CA variables costs more than the request does
-                self._routes[origin] = _route(url)
+                self._routes[origin] = _route(url) if self.uses_proxies else {**_route(url), "proxies": {}}
             request = requests.PreparedRequest()
             request.prepare_method(method)
             request.prepare_url(url, None)

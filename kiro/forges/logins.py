@@ -40,7 +40,7 @@ class Login:
 
     def renew(self) -> bool:
         """Read the login again. True if there is one to retry with."""
-        if self.header() is None:  # a part that needs a login is refused on every probe, which must not start a tool
+        if self.header() is None:  # without one, a part may be refused on every probe: do not run a tool each time
             if 0 <= self._clock.now() - self._sought_at < _SEEK_SECS:
                 return False
             self._sought_at = self._clock.now()

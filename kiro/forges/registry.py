@@ -15,7 +15,7 @@ from kiro.rules.specs import Target
 from kiro.rules.text import printable
 from kiro.settings import Settings
 
-NAMES = ("github", "gitlab", "azure", "bitbucket")
+NAMES = ("github", "gitlab", "azure", "bitbucket", "gitea")
 
 _MARKUP = re.compile(r"\[[^\]]*\]\((?P<markdown>[^)]+)\)|<(?P<slack>[^|>]+)(?:\|[^>]*)?>")
 
@@ -101,7 +101,7 @@ def _clean(text: str) -> SplitResult:
             f"That is not a pull request's address. Give its full URL, such as "
             f"https://github.com/OWNER/REPO/pull/123. {USE_A_LOOP}",
         )
-    return url._replace(scheme="https", netloc=host if port in (None, 443) else f"{host}:{port}")
+    return url._replace(netloc=host if port in (None, 443) else f"{host}:{port}")
 
 
 def _why_refused(url: SplitResult) -> str:

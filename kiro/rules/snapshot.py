@@ -94,3 +94,6 @@ class Snapshot(Struct, frozen=True, omit_defaults=True, kw_only=True):
     incomplete: tuple[str, ...] = ()  # not known yet (an unread page, an unknown value); a later probe may tell
     hidden: tuple[str, ...] = ()  # never shown to this login; the sentence says which login would show it
     blocks: tuple[str, ...] = ()  # a merge rule that a person must satisfy (a linked work item, a locked path)
+
+    # Merge rules that may be unmet and that this login is not shown. They rule out "ready to merge" only.
+    unconfirmed: tuple[str, ...] = ()

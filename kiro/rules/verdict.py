@@ -61,6 +61,8 @@ def classify(
         *(Reason("waiting", "hidden", one_line(text, 300)) for text in snapshot.hidden),
         *(Reason("waiting", "block", one_line(text, 300)) for text in snapshot.blocks),
     ]
+    if objective == "merge_ready" and not reasons:
+        reasons = [Reason("waiting", "hidden", one_line(text, 300)) for text in snapshot.unconfirmed]
     if not reasons:
         if snapshot.requirements == "unmet" and not snapshot.approval_missing:
             reasons = [Reason("waiting", "unexplained", "The forge blocks the merge and does not say why")]

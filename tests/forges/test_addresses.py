@@ -13,6 +13,7 @@ from kiro.forges.registry import label_of, parse_target
 from kiro.settings import Settings
 
 HOSTS = {"github_hosts": ["ghe.example.com"], "gitlab_hosts": ["git.example.com:8443"]}
+SERVERS = ["https://code.example.org", "https://code.example.org/Team/git", "https://code.example.org:3000"]
 FORMS = {
     "github.com/{a}/{b}/pull/{n}": "github",
     "ghe.example.com/{a}/{b}/pull/{n}": "github",
@@ -20,6 +21,9 @@ FORMS = {
     "git.example.com:8443/{a}/sub/group/{b}/-/merge_requests/{n}": "gitlab",
     "dev.azure.com/{a}/my%20shop/_git/{b}/pullrequest/{n}": "azure",
     "bitbucket.org/{a}/{b}/pull-requests/{n}": "bitbucket",
+    "code.example.org/{a}/{b}/pulls/{n}": "gitea",
+    "code.example.org/Team/git/{a}/{b}/pulls/{n}": "gitea",
+    "code.example.org:3000/{a}/{b}/pulls/{n}": "gitea",
 }
 TAILS = ["", "/", "/files", "/commits/0a1b2c", "/diffs?view=inline&w=1", "?_a=files", "#note_1", "/files/#r12"]
 WRAPPERS = ["{}", "  {}\n", "{}.", "{},", "({})", "({}).", '"{}"', "“{}”", "`{}`", "**{}**", "<{}>", "<{}>."]
@@ -30,7 +34,7 @@ names = st.from_regex(r"[a-z0-9][a-z0-9-]{0,8}[a-z0-9]", fullmatch=True)
 
 @pytest.fixture(scope="module")
 def parse():
-    allowed = Settings(dashboard=HOSTS)
+    allowed = Settings(dashboard=HOSTS, gitea={"servers": SERVERS})
     return lambda text: parse_target(text, allowed)
 
 
@@ -54,7 +58,7 @@ def pasted(draw):
         text = text.replace(f"dev.azure.com/{owner}/", legacy.format(owner)).replace(
             "%20", draw(st.sampled_from(["%20", " "]))
         )
-    if not any(word in text for word in ("example.com", "visualstudio.com")):
+    if not any(word in text for word in ("example.", "visualstudio.com")):
         text = draw(st.sampled_from(["", "www."])) + text
     text = draw(st.sampled_from(["https://", "http://", ""])) + text + draw(st.sampled_from(TAILS))
     text = draw(st.sampled_from([str, str.upper, str.title]))(text)
@@ -113,7 +117,12 @@ def test_any_text_gives_a_target_or_a_refusal(parse, text):
         ("https://code.example.com/a/b/pull/1", "not an allowed host", 'github_hosts = ["code.example.com"]'),
         ("https://tfs.example.com/tfs/a/_git/b/pullrequest/1", "Azure DevOps Server", "goal loop"),
         ("https://git.example.com/projects/A/repos/b/pull-requests/1", "Bitbucket Data Center", "goal loop"),
-        ("https://codeberg.org/a/b/pulls/1", "not a pull request on GitHub", "goal loop"),
+        ("https://codeberg.org/a/b/pulls/1", "not a listed server", 'servers = [{url = "https://codeberg.org", token'),
+        ("http://example.com:3000/Git/a/b/pulls/1/files", "not a listed", 'url = "https://example.com:3000/Git"'),
+        ("http://localhost:3000/a/b/pulls/1", "not a listed server", 'url = "http://localhost:3000"'),
+        ("https://code.example.org/other/a/b/pulls/1", "not a listed", 'url = "https://code.example.org/other"'),
+        ("https://code.example.org/a/b/issues/1", "not a pull request's", "code.example.org/OWNER/REPO/pulls/123"),
+        ("https://example.com/a/b/changes/1", "not a pull request on GitHub", "goal loop"),
     ],
 )
 def test_a_refusal_names_its_cause_and_the_remedy(parse, text, cause, remedy):

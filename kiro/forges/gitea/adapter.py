@@ -1,0 +1,104 @@
+"""Reads pull requests from one Gitea or Forgejo server."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from kiro.forges.base import Access, Adapter, Discussion
+from kiro.forges.gitea import checks
+from kiro.forges.gitea.client import GiteaClient, pull_path
+from kiro.forges.gitea.conflicts import Conflicts
+from kiro.forges.gitea.merge_rules import NO_RULES, MergeRules
+from kiro.forges.gitea.replies import GHOST, PullRequest
+from kiro.forges.gitea.reviews import STATES, Reviews, standing_requests
+from kiro.forges.partial import Unseen
+from kiro.rules.snapshot import Check, Snapshot
+from kiro.rules.specs import Target
+
+_REQUESTS_A_PROBE = 4
+
+
+class GiteaAdapter(Adapter):
+    client: GiteaClient
+
+    def __init__(self, access: Access) -> None:
+        self.client = GiteaClient(access)
+        self._conflicts = Conflicts(self.client)
+        self._reviews = Reviews(self.client)
+        self._rules = MergeRules(self.client)
+
+    def cost(self, targets: int) -> float:
+        return _REQUESTS_A_PROBE * targets
+
+    def read_one(self, target: Target) -> Snapshot:
+        pull = self._pull(target)
+        outline = Snapshot(state="open", head=pull.head.sha, title=pull.title, branch=pull.head.ref, base=pull.base.ref)
+        if pull.merged or pull.state == "closed":
+            return replace(outline, state="merged" if pull.merged else "closed")
+
+        unseen = Unseen(self.client)
+        merging = self._conflicts.read(target, pull, unseen)
+        statuses = unseen.shown("checks", lambda: checks.read_statuses(self.client, target, pull.head.sha)) or []
+        reviews = unseen.shown("reviews", lambda: self._reviews.read(target)) or []
+
+        # Cached threads and rules may be out of date, so they are used only while something else rules out "ready".
+        held_up = (
+            pull.draft
+            or merging.mergeable != "yes"
+            or any(status.status == "pending" and status.description != checks.BLOCKED for status in statuses)
+            or bool(standing_requests(reviews))
+        )
+        threads = unseen.shown("threads", lambda: self._reviews.threads(target, pull, reviews, not held_up)) or []
+        fresh = not (held_up or threads)
+        rules = unseen.shown("the base branch's rules", lambda: self._rules.of_base(target, pull, fresh)) or NO_RULES
+
+        incomplete = []
+        if pull.state != "open" or any(review.state not in STATES for review in reviews):
+            incomplete.append("The pull request or one of its reviews is in a state that we do not know")
+        if len({status.context for status in statuses}) < len(statuses):
+            incomplete.append("Its checks changed while they were being read")
+
+        required = checks.required_patterns(rules.branch)
+        change_requests, open_threads = self._reviews.facts(target, pull, reviews, threads)
+        snapshot = replace(
+            outline,
+            draft=pull.draft,
+            mergeable=merging.mergeable,
+            checks=checks.as_checks(statuses, required, self.client.server_url),
+            unreported=checks.unreported(statuses, required),
+            change_requests=change_requests,
+            threads=open_threads,
+            incomplete=tuple(incomplete),
+            hidden=tuple(unseen.sentences),
+        )
+        return self._rules.apply(snapshot, target, pull, rules, reviews, merging.behind)
+
+    def log(self, target: Target, check: Check) -> Iterator[bytes]:
+        return checks.read_log(self.client, target, self._pull(target), check)
+
+    def discussions(self, target: Target) -> list[Discussion]:
+        pull, reviews = self._pull(target), self._reviews.read(target)
+        found = [
+            Discussion("review", review.html_url, (((review.user or GHOST).login, review.body),))
+            for review in standing_requests(reviews)
+        ]
+        for thread in self._reviews.threads(target, pull, reviews, fresh=True):
+            first = thread.comments[0]
+            said = tuple(((comment.user or GHOST).login, comment.body) for comment in thread.comments)
+            found.append(Discussion(f"{first.path}:{thread.line}" if thread.line else first.path, first.html_url, said))
+        return found
+
+    def diff(self, target: Target) -> Iterator[bytes]:
+        return self.client.stream(f"{pull_path(target)}.diff")
+
+    def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
+        statuses = checks.read_statuses(self.client, target, self._pull(target).base.sha)
+        ours = {(check.group, check.name) for check in snapshot.checks if check.state in ("failed", "cancelled")}
+        return frozenset(
+            check.name
+            for check in checks.as_checks(statuses, (), self.client.server_url)
+            if check.state == "failed" and (check.group, check.name) in ours
+        )
+
+    def _pull(self, target: Target) -> PullRequest:
+        return self.client.get(pull_path(target), PullRequest)

@@ -1,0 +1,83 @@
+"""One Gitea server's API: its token, its paging and its refusals."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import requests
+
+from kiro.forges.base import Access, ForgeError
+from kiro.forges.cache import Cache
+from kiro.forges.gitea import FORGE
+from kiro.forges.gitea.replies import Limits
+from kiro.forges.http import MAX_PAGES, Client
+from kiro.forges.logins import Login
+from kiro.rules.specs import Target
+from kiro.settings import is_loopback
+
+_PAGE_SIZE = 50
+_LIMITS_SECS = 3600
+
+T = TypeVar("T")
+
+
+class GiteaClient(Client):
+    url_setting = "the server's url in gitea.servers"
+
+    def __init__(self, access: Access) -> None:
+        server = next(server for server in access.settings.gitea.servers if server.host == access.host)
+        token = server.token.get_secret_value().strip() if server.token else ""
+        remedy = (
+            f"Make a token that can read repository, issue and user at {server.url}/user/settings/applications, "
+            "give it as that server's token in gitea.servers, and restart."
+        )
+        login = Login(access, lambda: f"token {token}" if token else None, remedy)
+        super().__init__(FORGE.title, f"{server.url}/api/v1", access, login)
+        self.server_url = server.url
+        # A proxy would be sent the token unencrypted, and would reach its own loopback, not ours.
+        self.uses_proxies = not is_loopback(urlsplit(server.url).hostname or "")
+        self._page_size = Cache[int](access.clock, _LIMITS_SECS)
+
+    def is_home(self, url: str) -> bool:
+        """Another server may share this host under another path, so the token goes to this one's API only."""
+        if not super().is_home(url):
+            return False
+        return posixpath.normpath(unquote(urlsplit(url).path)).startswith(f"{urlsplit(self.base_url).path}/")
+
+    def refusal(self, reply: requests.Response) -> ForgeError | None:
+        if reply.status_code == 401 and "Authorization" not in reply.request.headers:
+            return ForgeError("permission", self.hidden("this"), status=401)  # "token is required": none was refused
+        return super().refusal(reply)
+
+    def each(self, path: str, shape: type[list[T]], params: Mapping[str, str | int] = {}) -> Iterator[T]:
+        return self.each_in(path, shape, lambda items: items, params)
+
+    def each_in(
+        self, path: str, shape: type[Any], items_of: Callable[[Any], list[T]], params: Mapping[str, str | int] = {}
+    ) -> Iterator[T]:
+        """Every item of a list. Most lists have no Link header, so pages are asked for by number.
+
+        A short page need not be the last: other people's unsent reviews are counted, then left out of their page.
+        """
+        size = self._page_size.get_or_load(None, self._read_page_size)
+        for number in range(1, MAX_PAGES + 1):
+            page = self.page(path, shape, {**params, "limit": size, "page": number})
+            items = items_of(page.value)
+            yield from items
+            if len(items) < size and number * size >= (page.total or 0):
+                return
+        raise ForgeError("transient", f"{self.title} sent a list of more than {MAX_PAGES} pages.")
+
+    def _read_page_size(self) -> int:
+        """A server cuts a page down to its own limit without saying so."""
+        limits = self.unless_refused(lambda: self.get("/settings/api", Limits))
+        return max(1, min(_PAGE_SIZE, limits.max_response_items)) if limits else _PAGE_SIZE
+
+
+def repository_path(target: Target) -> str:
+    return f"/repos/{target.project}"
+
+
+def pull_path(target: Target) -> str:
+    return f"{repository_path(target)}/pulls/{target.number}"

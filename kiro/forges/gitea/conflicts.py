@@ -1,0 +1,65 @@
+"""Telling a conflict from Gitea's recheck.
+
+Gitea's `mergeable` is false for a conflict, but also for a draft, and while it checks again after a push to either
+branch, which takes as long as its queue does. Until that check starts, it keeps the answer for the old commits. No
+field says which of these holds. So we try the merge ourselves (trial_merge.py), and combine the two:
+
+| Our trial | Gitea says mergeable           | Gitea says not                      |
+|-----------|--------------------------------|-------------------------------------|
+| conflict  | conflict                       | conflict                            |
+| clean     | yes                            | unknown, however long it lasts      |
+| unsure    | unknown; yes if Gitea persists | unknown; conflict if Gitea persists |
+"""
+
+from typing import Literal, NamedTuple
+
+from kiro.forges.base import ForgeError
+from kiro.forges.cache import Cache
+from kiro.forges.gitea.client import GiteaClient
+from kiro.forges.gitea.replies import PullRequest
+from kiro.forges.gitea.trial_merge import Clash, Outcome, Result, TrialMerge
+from kiro.forges.partial import Unseen
+from kiro.rules.specs import Target
+
+PERSISTS_SECS = 300  # an answer that Gitea has kept for this long is taken to be the result of a finished check
+_FOREVER = float("inf")
+
+Mergeable = Literal["yes", "conflict", "unknown"]
+
+
+class Merging(NamedTuple):
+    mergeable: Mergeable
+    behind: bool
+
+
+class Conflicts:
+    def __init__(self, client: GiteaClient) -> None:
+        self._client = client
+        self._trials = Cache[Result](client.clock, _FOREVER)
+        self._clashes = Cache[frozenset[Clash]](client.clock, _FOREVER)
+        self._answered_since = Cache[float](client.clock, _FOREVER)
+
+    def read(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging:
+        trial, commits = TrialMerge(self._client, target, self._clashes), (pull.base.sha, pull.head.sha)
+        try:
+            outcome, behind = self._trials.get_or_load(target.url, lambda: trial.run(pull), commits)
+        except ForgeError as error:
+            if error.kind not in self._client.refusals:
+                raise
+            if error.kind == "permission":  # "not found" passes: a fork's new commits take a moment to be copied over
+                unseen.add("the commits")
+            return Merging("unknown", False)
+        return Merging(self._combine(target, pull, outcome), behind)
+
+    def _combine(self, target: Target, pull: PullRequest, outcome: Outcome) -> Mergeable:
+        # Each push to the base starts a new check, and so a new wait for "not mergeable" to mean anything.
+        answer = pull.mergeable, pull.draft, outcome, pull.head.sha, None if pull.mergeable else pull.base.sha
+        now = self._client.clock.now()
+        persists = now - self._answered_since.get_or_load(target.url, lambda: now, answer) >= PERSISTS_SECS
+        if outcome == "conflict":
+            return "conflict"
+        if outcome == "clean":  # a draft is never "mergeable" to Gitea, so only our trial can tell
+            return "yes" if pull.mergeable or pull.draft else "unknown"
+        if pull.draft or not persists:
+            return "unknown"
+        return "yes" if pull.mergeable else "conflict"

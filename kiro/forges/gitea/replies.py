@@ -1,0 +1,164 @@
+"""The parts of Gitea's replies that we read. It writes an empty list as null in some of them."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+ACTIONS_USER_ID = -2  # the account that workflows comment under
+
+
+class User(Struct, frozen=True):
+    id: int
+    login: str
+    visibility: str = ""
+
+
+GHOST = User(-1, "Ghost")  # stands for every deleted account
+
+
+class Tracker(Struct):
+    enable_issue_dependencies: bool = False
+
+
+class Repository(Struct):
+    owner: User
+    private: bool
+    archived: bool = False
+    internal_tracker: Tracker | None = None
+
+
+class Head(Struct):
+    ref: str
+    sha: str
+
+
+class Base(Head):
+    repo: Repository
+
+
+class PullRequest(Struct):
+    state: str
+    merged: bool
+    title: str
+    head: Head
+    base: Base
+    mergeable: bool  # see conflicts.py before trusting it
+    updated_at: str
+    merge_base: str = ""  # as of Gitea's last check for conflicts, so it lags behind a push
+    draft: bool = False
+    user: User | None = None
+
+
+class Status(Struct):
+    context: str
+    status: str
+    description: str = ""
+    target_url: str = ""
+
+
+class CombinedStatus(Struct):
+    """Its `state` and `total_count` are left out on purpose: they describe one page, not the commit."""
+
+    statuses: list[Status] | None
+
+
+class Branch(Struct):
+    """The part of a branch's protection that every reader is shown."""
+
+    protected: bool
+    required_approvals: int = 0
+    enable_status_check: bool = False
+    status_check_contexts: list[str] | None = None
+    effective_branch_protection_name: str = ""  # given to the repository's administrators only
+
+
+class Protection(Struct):
+    """The part that only administrators are shown."""
+
+    block_on_outdated_branch: bool
+    block_on_official_review_requests: bool = False
+    ignore_stale_approvals: bool = False
+    protected_file_patterns: str = ""
+
+
+class Review(Struct):
+    id: int
+    state: str
+    comments_count: int
+    user: User | None = None  # None where a team is asked to review
+    body: str = ""
+    html_url: str = ""
+    official: bool = False  # it counts toward the branch's rules; set only on a person's latest verdict or request
+    dismissed: bool = False
+    stale: bool = False  # the diff has changed since
+
+
+class LineComment(Struct):
+    id: int
+    path: str
+    created_at: datetime
+    body: str = ""
+    user: User | None = None
+    resolver: User | None = None
+    position: int = 0  # its line on the new side of the diff, or 0
+    original_position: int = 0  # its line on the old side, or 0
+    html_url: str = ""
+
+
+class Issue(Struct):
+    number: int
+    state: str
+
+
+class ChangedFile(Struct):
+    filename: str
+
+
+class Parent(Struct):
+    sha: str
+
+
+class Commit(Struct):
+    sha: str
+    parents: list[Parent] | None
+
+
+class Entry(Struct, frozen=True):
+    """A file, directory, link or submodule in a git tree."""
+
+    path: str
+    mode: str
+    type: str
+    sha: str
+    size: int = 0
+
+
+class Tree(Struct):
+    tree: list[Entry] | None
+    total_count: int
+
+
+class Blob(Struct):
+    content: bytes | None = None  # absent above the server's size limit
+
+
+class Run(Struct):
+    id: int
+    html_url: str
+
+
+class Runs(Struct):
+    workflow_runs: list[Run] | None
+
+
+class Job(Struct):
+    id: int
+    name: str
+
+
+class Jobs(Struct):
+    jobs: list[Job] | None
+
+
+class Limits(Struct):
+    max_response_items: int

@@ -1,0 +1,49 @@
+"""A pull request's address, as people paste it. `Target.host` includes the path that its server is under."""
+
+import re
+from urllib.parse import SplitResult
+
+from kiro.errors import Invalid
+from kiro.forges.base import USE_A_LOOP
+from kiro.rules.specs import Target
+from kiro.rules.text import one_line
+from kiro.settings import Settings, is_loopback
+
+_NAME = r"(?!\.+/)[a-z0-9_.-]{1,100}"
+_TAIL = r"/pulls/0*(?P<number>[1-9][0-9]{0,9})(?:\.diff|\.patch)?(?:/.*)?"
+_PULL = re.compile(rf"/(?P<project>{_NAME}/{_NAME}){_TAIL}", re.ASCII | re.IGNORECASE)
+_PULL_UNDER_ANY_PATH = re.compile(rf"(?P<root>(?:/[\w.~-]+)*?){_PULL.pattern}", _PULL.flags)
+
+
+def parse(url: SplitResult, settings: Settings) -> Target | None:
+    path = _path(url)
+    address = url.netloc + path
+    servers = [server for server in settings.gitea.servers if f"{address.lower()}/".startswith(f"{server.host}/")]
+    servers.sort(key=lambda server: len(server.host), reverse=True)  # one may be under another's path
+    for server in servers:
+        if found := _PULL.fullmatch(address, len(server.host)):
+            project, number = found["project"].lower(), int(found["number"])
+            return Target("gitea", server.host, project, number, f"{server.url}/{project}/pulls/{number}")
+    if not servers or _PULL_UNDER_ANY_PATH.fullmatch(path):  # the second is another server on a listed host
+        return None
+    raise Invalid.field(
+        "target",
+        f"That Gitea address is not a pull request's, which looks like {servers[0].url}/OWNER/REPO/pulls/123. "
+        f"{USE_A_LOOP}",
+    )
+
+
+def why_refused(url: SplitResult) -> str | None:
+    if not (found := _PULL_UNDER_ANY_PATH.fullmatch(_path(url))):
+        return None
+    scheme = url.scheme if is_loopback(url.hostname or "") else "https"
+    server = one_line(f"{scheme}://{url.netloc}{found['root']}", 120)
+    return (
+        f"{server} is not a listed server. If it runs Gitea or Forgejo, add "
+        f'servers = [{{url = "{server}", token = "YOUR_TOKEN"}}] under [gitea] in config.toml, or add that entry to '
+        f"the list there, and restart. {USE_A_LOOP}"
+    )
+
+
+def _path(url: SplitResult) -> str:
+    return re.sub("/+", "/", url.path)

@@ -1,0 +1,50 @@
+"""Gitea's and Forgejo's webhooks: whether one is signed, and what it is about."""
+
+import hmac
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+
+from kiro.forges.base import Cue
+
+
+class _Repository(Struct):
+    full_name: str
+
+
+class _Numbered(Struct):
+    number: int
+
+
+class _Run(Struct):
+    repository: _Repository | None = None
+    commit_sha: str = ""
+
+
+class _Event(Struct):
+    repository: _Repository | None = None
+    pull_request: _Numbered | None = None
+    issue: _Numbered | None = None  # a comment's event names its pull request as an issue
+    sha: str = ""  # of a status
+    after: str = ""  # of a push
+    run: _Run | None = None  # Forgejo's event for a finished Actions run
+
+
+def verify(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
+    signature = headers.get("x-forgejo-signature") or headers.get("x-gitea-signature", "")
+    return signature.isascii() and hmac.compare_digest(signature, hmac.digest(secret.encode(), body, "sha256").hex())
+
+
+def cues(body: bytes) -> list[Cue]:
+    event = msgspec.json.decode(body, type=_Event)
+    if event.run and event.run.repository:
+        return [Cue(event.run.repository.full_name.lower(), head=event.run.commit_sha)]
+    if not event.repository:
+        return []
+    project = event.repository.full_name.lower()
+    if subject := event.pull_request or event.issue:
+        return [Cue(project, subject.number)]
+    if event.after:  # a push to a base can cause a conflict, and no pull request event is sent for it
+        return [Cue(project)]
+    return [Cue(project, head=event.sha)] if event.sha else []
