@@ -9,6 +9,8 @@ field says which of these holds. So we try the merge ourselves (trial_merge.py),
 | conflict  | conflict                       | conflict                            |
 | clean     | yes                            | unknown, however long it lasts      |
 | unsure    | unknown; yes if Gitea persists | unknown; conflict if Gitea persists |
+
+A head that already contains its base cannot conflict with it, whatever Gitea says.
 """
 
 from typing import Literal, NamedTuple
@@ -49,7 +51,7 @@ class Conflicts:
             if error.kind == "permission":  # "not found" passes: a fork's new commits take a moment to be copied over
                 unseen.add("the commits")
             return Merging("unknown", False)
-        return Merging(self._combine(target, pull, outcome), behind)
+        return Merging(self._combine(target, pull, outcome) if behind or outcome != "clean" else "yes", behind)
 
     def _combine(self, target: Target, pull: PullRequest, outcome: Outcome) -> Mergeable:
         # Each push to the base starts a new check, and so a new wait for "not mergeable" to mean anything.

@@ -1,0 +1,206 @@
+"""Statuses, Actions jobs and branch protection, on the real Gitea."""
+
+import pytest
+import requests
+
+from tests.e2e.gitea import MISSING, PROGRAM, Gitea
+from tests.e2e.gitea_fixtures import *  # noqa: F403
+from tests.e2e.gitea_reading import edited, eventually, evidence, reasons
+from tests.harness import PATIENCE_SECS
+
+WORKFLOW = """name: CI
+on: [push, pull_request]
+jobs:
+  lint: {runs-on: any, steps: [{run: lint}]}
+  test: {name: Unit tests, runs-on: any, needs: lint, steps: [{run: test}]}
+"""
+READY_TO_MERGE = ["Ready to merge"]
+
+
+@pytest.fixture(scope="module")
+def gitea(tmp_path_factory):
+    """This module's server is under a path, and cuts every page down to two items."""
+    if not PROGRAM:
+        pytest.skip(MISSING)
+    with Gitea(tmp_path_factory.mktemp("gitea"), "/Git", {"api": {"MAX_RESPONSE_ITEMS": 2}}) as running:
+        yield running
+
+
+class ActionsRunner:
+    """Speaks the runner's protocol to Gitea, and runs nothing: the test says how each job ends."""
+
+    def __init__(self, repository):
+        self._url, self._headers = f"{repository.owner.gitea.url}/api/actions/runner.v1.RunnerService", {}
+        token = repository.call("POST", "/actions/runners/registration-token")["token"]
+        runner = self._call("Register", name="runner", token=token, labels=["any"])["runner"]
+        self._headers = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+
+    def finish(self, result, log="done"):
+        """End the oldest waiting job as SUCCESS, FAILURE or CANCELLED."""
+        task, now = eventually(lambda: self._call("FetchTask").get("task"))["id"], "2030-01-01T00:00:00Z"
+        self._call("UpdateLog", taskId=task, rows=[{"time": now, "content": log}], noMore=True)
+        self._call("UpdateTask", state={"id": task, "result": f"RESULT_{result}", "stoppedAt": now})
+
+    def _call(self, method, **body):
+        reply = requests.post(f"{self._url}/{method}", json=body, headers=self._headers, timeout=PATIENCE_SECS)
+        assert reply.ok, reply.text
+        return reply.json()
+
+
+def states(reader, pull):
+    return [(check.name, check.state) for check in reader.snapshot(pull).checks]
+
+
+def refusal_to_merge(pull, user):
+    """Gitea's own reason, once it has finished checking for conflicts."""
+
+    def reason():
+        message = user.request("POST", f"{pull.path}/merge", {"Do": "merge"}).json()["message"]
+        return "try again later" not in message and message
+
+    return eventually(reason)
+
+
+def test_pending_then_one_wake_for_a_failure_then_ready_once_it_is_fixed(app, agent, watch, repository, pull):
+    repository.set_status(pull.head, "tests", "pending")
+    chat = watch(pull, interval_secs=60)
+    assert (chat.status, chat.wakes) == ("pending", [])
+
+    repository.set_status("main", "flaky", "failure")
+    repository.set_status(pull.head, "flaky", "error")
+    repository.set_status(pull.head, "tests", "failure", description="2 of 9 failed", target_url="https://ci.test/1")
+    app.advance(180)
+    [wake] = chat.wakes
+    assert "Check failed: tests" in wake and pull.head[:12] in wake
+    [red_on_base] = [line for line in wake.splitlines() if "also red on the base" in line]
+    assert "flaky" in red_on_base
+    logs = evidence(agent, chat, "logs", name="tests")
+    assert "2 of 9 failed" in logs and "https://ci.test/1" in logs
+    assert "-line 3\n+ours" in evidence(agent, chat, "diff")
+
+    repository.set_status(pull.push({"src/app.py": edited(l3="fixed")}), "tests", "success")
+    eventually(lambda: app.advance(60) or chat.record["reason"])
+    assert (chat.ending, len(chat.wakes)) == (("success", "review_ready"), 1)
+
+
+def test_each_state_is_read_and_an_unknown_one_is_not_green(reader, repository, pull):
+    expected = {"error": "failed", "failure": "failed", "novel": "unknown", "pending": "running"}
+    expected |= {"skipped": "skipped", "success": "passed", "warning": "passed"}
+    for state in expected:
+        repository.set_status(pull.head, state, "pending")
+        repository.set_status(pull.head, state, state)
+    assert states(reader, pull) == list(expected.items())
+
+
+def test_problems_on_later_pages_are_found_past_a_page_of_unsent_reviews(gitea, watch, repository, pull, reviewer):
+    for number in range(5):
+        repository.set_status(pull.head, f"job {number}", "failure" if number == 2 else "success")
+    for _ in range(2):
+        pull.review(gitea.user("slow"), "PENDING", "Not sent", [("src/app.py", 9, "Not sent")])
+    pull.review(reviewer, "REQUEST_CHANGES", "No", [("src/app.py", 3, "Why?")])
+    assert reasons(watch(pull)) == [
+        "Check failed: job 2",
+        f"Changes requested by {reviewer.name}",
+        f"Open thread on src/app.py:3, from {reviewer.name}",
+    ]
+
+
+def test_a_rerun_between_two_pages_leaves_the_reading_incomplete(reader, relay, repository, pull):
+    for name, state in (("a", "failure"), ("b", "success"), ("c", "success"), ("d", "success")):
+        repository.set_status(pull.head, name, state)
+
+    def rerun(request):
+        if request.path.endswith("/status") and request.query["page"] == "2":
+            repository.set_status(pull.head, "a", "failure")
+
+    relay.outage = rerun
+    assert reader.reasons(pull) == ["Its checks changed while they were being read"]
+
+
+def test_required_checks_are_globs_that_any_reader_sees(read_as, repository, pull, reviewer):
+    repository.protect("ma*", checks=["ci/*", "{lint,style}"])
+    repository.set_status(pull.head, "CI/unit", "success")
+    reader = read_as(None)
+    assert reader.reasons(pull) == ["Required and not yet reported: ci/*, {lint,style}"]
+    assert "required status" in refusal_to_merge(pull, reviewer)
+
+    repository.set_status(pull.head, "ci/unit/linux", "warning")
+    repository.set_status(pull.head, "style", "skipped")
+    assert [check.name for check in reader.snapshot(pull).checks if check.required] == ["ci/unit/linux", "style"]
+    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
+    pull.merge(reviewer)
+
+
+def test_a_rule_added_during_a_watch_that_names_no_check_wants_one(reader, repository, pull, reviewer):
+    assert reader.reasons(pull) == ["Ready for review"]
+    repository.protect(enable_status_check=True)
+    assert reader.reasons(pull) == ["Required and not yet reported: *"]
+    assert "required status" in refusal_to_merge(pull, reviewer)
+
+
+def test_behind_is_work_where_forbidden_and_unconfirmed_where_the_rule_is_hidden(
+    reader, read_as, repository, pull, reviewer
+):
+    repository.protect("ma*")
+    repository.commit("main", {"other.py": "new\n"})
+    eventually(lambda: reader.reasons(pull, "merge_ready") == READY_TO_MERGE)
+
+    repository.call("PATCH", "/branch_protections/ma*", {"block_on_outdated_branch": True})
+    eventually(lambda: reader.reasons(pull) == ["Behind main, and must be up to date"])
+    writer = read_as(reviewer.token)
+    eventually(lambda: writer.reasons(pull) == ["Ready for review"])
+    assert "behind its base, and Gitea tells only" in writer.reasons(pull, "merge_ready")[0]
+
+    repository.owner.call("POST", f"{pull.path}/update")
+    assert not reader.snapshot(pull).behind
+    assert eventually(lambda: writer.reasons(pull, "merge_ready") == READY_TO_MERGE)
+
+
+def test_a_protected_file_an_open_dependency_and_an_archive_each_block(reader, read_as, clock, repository, pull):
+    repository.protect(protected_file_patterns="*.py; docs/**")
+    assert reader.reasons(pull) == ["Ready for review"]
+    repository.call("PATCH", "/branch_protections/main", {"protected_file_patterns": "docs/**;SRC/*.py"})
+    assert reader.reasons(pull) == ["It changes a protected file: src/app.py"]
+    repository.call("DELETE", "/branch_protections/main")
+
+    issue = repository.call("POST", "/issues", {"title": "First"})["number"]
+    owner, name = repository.full_name.split("/")
+    repository.call("POST", f"/issues/{pull.number}/dependencies", {"owner": owner, "repo": name, "index": issue})
+    clock.advance(900)
+    assert reader.reasons(pull) == [f"It depends on #{issue}, which is open"]
+    narrow = read_as(repository.owner.new_token("read:repository"))
+    assert "does not show what this pull request depends on" in narrow.reasons(pull, "merge_ready")[0]
+    repository.call("PATCH", f"/issues/{issue}", {"state": "closed"})
+    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
+
+    repository.call("PATCH", "", {"archived": True})
+    assert reader.reasons(pull) == ["The repository is archived"]
+
+
+@pytest.mark.parametrize("private", [False, True], ids=["public", "private"])
+def test_actions_jobs_with_their_states_and_logs(gitea, read_as, reader, author, private):
+    repository = author.create_repository(private=private).add(writer := gitea.user("writer"))
+    runner = ActionsRunner(repository)
+    repository.commit("main", {".gitea/workflows/ci.yml": WORKFLOW})
+    runner.finish("FAILURE")
+    repository.commit("feature", {"app.py": "new\n"}, start="main")
+    runner.finish("CANCELLED")
+    pull = repository.open_pull()
+    eventually(lambda: states(reader, pull).count(("Unit tests", "running")) == 1 and len(states(reader, pull)) == 4)
+    runner.finish("FAILURE", "error: unused import")
+
+    ended = [("Unit tests", "skipped"), ("Unit tests", "skipped"), ("lint", "failed"), ("lint", "cancelled")]
+    eventually(lambda: states(reader, pull) == ended)
+    snapshot = reader.snapshot(pull)
+    assert reader.reasons(pull) == ["Check failed: lint"]
+    assert snapshot.checks[2].url.startswith(f"{reader.relay.relayed(repository.url)}/actions/runs/")
+    assert reader.adapter(pull).failing_on_base(reader.target(pull), snapshot) == {"lint"}
+    assert "error: unused import" in reader.log(pull, "lint")
+    assert ("token of an owner" if private else "unused import") in read_as(writer.token).log(pull, "lint")
+    assert private or "unused import" in read_as(None).log(pull, "lint")
+
+
+def test_a_newcomers_run_waits_for_approval(gitea, reader, repository):
+    repository.commit("main", {".gitea/workflows/ci.yml": WORKFLOW})
+    pull = gitea.user("newcomer").fork(repository).open_pull({"app.py": "new\n"})
+    assert eventually(lambda: states(reader, pull) == [("Unit tests", "gated"), ("lint", "gated")])
