@@ -235,7 +235,7 @@ def _routes(story):
             "title": pull.title,
             "draft": pull.draft,
             "head": {"ref": pull.branch, "sha": pull.head},
-            "base": {"ref": pull.base, "sha": "0" * 40},
+            "base": {"ref": pull.base, "sha": "0" * 40, "repo": {"archived": node["repository"]["isArchived"]}},
             "mergeable": {"MERGEABLE": True, "CONFLICTING": False}.get(node["mergeable"]),
             "mergeable_state": node["mergeStateStatus"].lower(),
             "review_comments": len(comments),

@@ -26,11 +26,11 @@ _SDL = f"""
 type Query {{ repository(owner: String!, name: String!): Repository, nodes(ids: [ID!]!): [Node]! }}
 union Node = PullRequestReviewThread | PullRequestReview
 type PageInfo {{ hasNextPage: Boolean!, endCursor: String }}
-type Repository {{ isPrivate: Boolean!, pullRequest(number: Int!): PullRequest }}
+type Repository {{ isPrivate: Boolean!, isArchived: Boolean!, pullRequest(number: Int!): PullRequest }}
 type PullRequest {{
   state: String!, title: String!, isDraft: Boolean!, headRefOid: String!, headRefName: String!, baseRefName: String!
   mergeable: String!, mergeStateStatus: String!, reviewDecision: String, updatedAt: String!, totalCommentsCount: Int
-  mergeQueueEntry: MergeQueueEntry, baseRef: Ref, commits({_PAGED}): PullCommits!
+  repository: Repository!, mergeQueueEntry: MergeQueueEntry, baseRef: Ref, commits({_PAGED}): PullCommits!
   latestOpinionatedReviews({_PAGED}): PullRequestReviews, reviewThreads({_PAGED}): PullRequestReviewThreads!
   timelineItems({_PAGED}, itemTypes: [ItemType!]): Items!
 }}

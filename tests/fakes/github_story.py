@@ -154,6 +154,7 @@ class Story:
             "reviewDecision": self.decision(),
             "updatedAt": stamp(max((note.at for note in notes), default=0)),
             "totalCommentsCount": len(notes),
+            "repository": {"isArchived": False},
             "baseRef": {
                 "refUpdateRule": {"requiredStatusCheckContexts": self.classic} if self.classic else None,
                 "rules": self._list([{"parameters": rule} for rule in rules[:1] + list(filter(None, rules))]),

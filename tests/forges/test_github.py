@@ -121,6 +121,7 @@ def test_a_skipped_required_job_passes_unless_what_it_needs_failed(github, reade
         ({"mergeStateStatus": "BEHIND"}, "behind"),
         ({"mergeStateStatus": "BLOCKED"}, "unexplained"),
         ({"mergeStateStatus": "NOVEL"}, "incomplete"),
+        ({"repository": {"isArchived": True}}, "block"),
     ],
 )
 def test_merge_states(github, anyone, fields, expected):

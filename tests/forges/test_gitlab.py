@@ -30,9 +30,9 @@ def states(snapshot):
 # Pipelines
 
 
-def test_a_project_with_no_pipelines_is_ready_after_two_requests(gitlab, reader, pull):
+def test_a_project_with_no_pipelines_is_ready_and_takes_two_requests(reader, pull):
     assert reader.status(pull, "merge_ready") == "ready"
-    assert len(gitlab.requests) == 2
+    assert reader.requests_for(pull) == 2
 
 
 def test_a_count_of_no_comments_is_not_trusted_for_ready(gitlab, reader):
@@ -234,6 +234,11 @@ def test_a_login_that_may_not_start_the_check_for_conflicts_is_told(gitlab, read
     gitlab.extras(pull).until_checked = {"detailed_merge_status": "unchecked", "merge_status": "unchecked"}
     gitlab.refused["/merge_ref"] = 403
     assert reader.judge(pull) == "waiting hidden"
+
+
+def test_a_merge_request_in_an_archived_project_is_not_ready(gitlab, reader, pull):
+    gitlab.project["archived"] = True
+    assert reader.judge(pull) == "waiting block"
 
 
 def test_every_blocker_is_listed_though_gitlab_names_one(gitlab, reader):

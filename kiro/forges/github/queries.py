@@ -62,7 +62,7 @@ def _comments(after: str = "") -> str:
 
 _FACTS = (
     "fragment Facts on PullRequest{state title isDraft headRefOid headRefName baseRefName mergeable mergeStateStatus "
-    "reviewDecision updatedAt totalCommentsCount mergeQueueEntry{state} "
+    "reviewDecision updatedAt totalCommentsCount mergeQueueEntry{state} repository{isArchived} "
     f"baseRef{{refUpdateRule{{requiredStatusCheckContexts}} {_rules()}}} {_reviews()} {_threads()} "
     "timelineItems(last:1,itemTypes:[REMOVED_FROM_MERGE_QUEUE_EVENT,ADDED_TO_MERGE_QUEUE_EVENT,PULL_REQUEST_COMMIT,"
     "HEAD_REF_FORCE_PUSHED_EVENT]){nodes{__typename ...on RemovedFromMergeQueueEvent{createdAt reason}}}}"

@@ -9,9 +9,14 @@ class Reply(Struct, gc=False):
     pass
 
 
+class Repository(Reply):
+    archived: bool = False
+
+
 class Side(Reply):
     ref: str
     sha: str
+    repo: Repository | None = None
 
 
 class Pull(Reply):
@@ -35,6 +40,7 @@ class Pull(Reply):
             base_ref_name=self.base.ref,
             mergeable={True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[self.mergeable],
             merge_state_status=self.mergeable_state.upper(),
+            repository=shapes.Home(self.base.repo.archived) if self.base.repo else None,
         )
 
 

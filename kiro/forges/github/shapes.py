@@ -168,6 +168,12 @@ class QueueEntry(Node):
     state: str
 
 
+class Home(Node):
+    """The repository that holds a pull request."""
+
+    is_archived: bool = False
+
+
 class Pull(Node):
     state: str
     head_ref_oid: str
@@ -180,6 +186,7 @@ class Pull(Node):
     review_decision: str | None = None
     updated_at: str = ""
     total_comments_count: int | None = None
+    repository: Home | None = None
     merge_queue_entry: QueueEntry | None = None
     base_ref: Ref | None = None
     latest_opinionated_reviews: Connection[Remark] | None = None

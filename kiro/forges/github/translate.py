@@ -120,6 +120,7 @@ def snapshot(reading: Reading) -> Snapshot:
         requirements="met" if pull.merge_queue_entry else _REQUIREMENTS.get(pull.merge_state_status, "silent"),
         incomplete=tuple(sorted({*reading.incomplete, *_doubts(pull, reviews)})),
         hidden=tuple(sorted(set(reading.hidden))),
+        blocks=("The repository is archived",) if pull.repository and pull.repository.is_archived else (),
     )
 
 

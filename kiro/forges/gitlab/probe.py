@@ -68,6 +68,8 @@ class _Probe:
 
     def complete(self, basics: Snapshot) -> Snapshot:
         self._note_status()
+        if self.api.project(self.target).archived:  # no merge status says so
+            self.blocks.append("The project is archived")
         pipeline = self._current_pipeline()
         snapshot = replace(
             self._with_discussions(basics, pipeline),

@@ -15,6 +15,7 @@ class Project(Struct):
     """Its settings are left out for a reader with no login."""
 
     visibility: str | None = None
+    archived: bool | None = None
     builds_access_level: str | None = None
     merge_method: str | None = None
     merge_trains_enabled: bool | None = None
