@@ -33,6 +33,12 @@ class Repository:
         body = {"branch": source, "new_branch": branch, "files": changes, "message": f"Change {', '.join(files)}"}
         return self.call("POST", "/contents", body)["commit"]["sha"]
 
+    def tip(self, branch):
+        return self.call("GET", f"/git/refs/heads/{branch}")[0]["object"]["sha"]
+
+    def text_of(self, path, branch="main"):
+        return base64.b64decode(self.call("GET", f"/contents/{path}?ref={branch}")["content"]).decode()
+
     def clone(self, folder, user=None):
         return Clone(self, folder, user or self.owner)
 
