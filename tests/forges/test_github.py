@@ -139,6 +139,12 @@ def test_a_conflict_is_not_believed_while_the_head_contains_its_base(github, any
     assert anyone.judge(pull) == "actionable conflict"
 
 
+def test_a_head_that_contains_its_base_is_not_behind(github, anyone):
+    pull = github.pull()
+    github.extras(pull).fields, github.extras(pull).behind_by = {"mergeStateStatus": "BEHIND"}, 0
+    assert anyone.judge(pull) == "pending mergeability"
+
+
 @pytest.mark.parametrize("forbidden", [None, "compare"])
 def test_a_standing_conflict_is_compared_once_and_believed_if_that_is_refused(github, reader, forbidden):
     pull, github.forbidden = github.pull(conflict=True), forbidden

@@ -1,4 +1,4 @@
-"""Telling a real conflict from one that GitHub still reports after it was resolved."""
+"""Telling a real conflict, or being behind, from one that GitHub still reports after the base was merged in."""
 
 from msgspec.structs import replace
 
@@ -11,10 +11,10 @@ from kiro.rules.specs import Target
 
 
 class Conflicts:
-    """GitHub caches its answer, and can go on saying CONFLICTING after a push that merged the base.
+    """GitHub caches its answer, and can go on saying CONFLICTING or BEHIND after a push that merged the base.
 
-    That would wake the agent for the conflict that it has just resolved. A head that contains the whole base cannot
-    conflict with it, so each conflict is checked against a comparison of the two.
+    That would wake the agent for the work that it has just done. A head that contains the whole base can be neither,
+    so each such answer is checked against a comparison of the two.
     """
 
     def __init__(self, rest: Rest, clock: Clock) -> None:
@@ -22,14 +22,14 @@ class Conflicts:
         self._believed = Cache[bool](clock, float("inf"))
 
     def confirm(self, target: Target, snapshot: Snapshot) -> Snapshot:
-        """The snapshot, with an impossible conflict turned into "unknown"."""
-        if snapshot.mergeable != "conflict":
+        """The snapshot, with an impossible answer turned into "unknown"."""
+        if snapshot.mergeable != "conflict" and not snapshot.behind:
             return snapshot
         # "Impossible" is not cached: the base can move at any time, and bring a real conflict.
         believed = self._believed.get_or_load(
             target.url, lambda: self._is_possible(target, snapshot), (snapshot.head, snapshot.base), cacheable=bool
         )
-        return snapshot if believed else replace(snapshot, mergeable="unknown")
+        return snapshot if believed else replace(snapshot, mergeable="unknown", behind=False)
 
     def _is_possible(self, target: Target, snapshot: Snapshot) -> bool:
         try:
