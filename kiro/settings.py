@@ -7,6 +7,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -83,7 +84,8 @@ def _server_url(text: str) -> str:
 def _servers(value: object) -> object:
     """A list of tables, from that, one table, bare addresses, or a variable's JSON."""
     if isinstance(value, str):
-        value = json.loads(value) if re.match(r'\s*(\{|\[\s*["{\]])', value) else _names(value)
+        with suppress(json.JSONDecodeError):  # then it stays text, and is refused below
+            value = json.loads(value) if "{" in value else _names(value)
     servers = [value] if isinstance(value, dict) else value
     if not isinstance(servers, list) or not all(isinstance(each, str | dict | GiteaServer) for each in servers):
         raise ValueError('must be a list such as [{url = "https://codeberg.org", token = "YOUR_TOKEN"}]')

@@ -118,6 +118,50 @@ def test_a_mistake_is_named_with_its_remedy(refusal, text, advice):
     assert advice in refusal(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[gitea]\nservers = [{url = "https://codeberg.org", token = "TOKEN"}]',
+        '[gitea]\nservers = {url = "Codeberg.org/", token = " TOKEN "}',
+        '[[gitea.servers]]\nurl = "HTTPS://codeberg.org:443/api/v1/"\ntoken = "TOKEN"',
+    ],
+)
+def test_a_gitea_server_is_read_as_people_write_it_and_its_token_is_a_secret(read, text):
+    settings = read(text.replace("TOKEN", SECRET))
+    assert [server.url for server in settings.gitea.servers] == ["https://codeberg.org"]
+    assert list(settings.secrets()) == [SECRET] and SECRET not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    "text", ['[{"url": "a.example/Git"}, "http://localhost:3000"]', "a.example/Git, http://localhost:3000"]
+)
+def test_gitea_servers_may_come_from_a_variable(read, monkeypatch, text):
+    monkeypatch.setenv("KIRO_MONITOR_GITEA__SERVERS", text)
+    assert [server.url for server in read().gitea.servers] == ["https://a.example/Git", "http://localhost:3000"]
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ('servers = ["a.example", "http://b.example"]', "gitea.servers, entry 2: url must start with https://"),
+        ('servers = ["http://127.0.0.1.example.com"]', "must start with https://"),
+        ('servers = ["https://me:TOKEN@a.example"]', "must not hold a login"),
+        ('servers = ["https://a.example/?token=TOKEN"]', "home page"),
+        ('servers = ["https://a.example/git/.."]', "home page"),
+        ('servers = ["ssh://a.example"]', "home page"),
+        ('servers = ["a.example", "https://A.example:443/"]', "lists one server twice"),
+        ('servers = [{token = "TOKEN"}]', "entry 1: url is required."),
+        ('servers = [{url = "a.example", tokn = "TOKEN"}]', "tokn is not known; did you mean token?"),
+        ('servers = [["a.example", "TOKEN"]]', "must be a list such as"),
+        ("""servers = '[{url = "a.example", token = "TOKEN"}]'""", "must be a list such as"),
+        ('token = "TOKEN"', "gitea.token belongs in the list of servers"),
+    ],
+)
+def test_a_mistake_in_the_gitea_servers_is_named_without_the_token(refusal, line, advice):
+    message = refusal(f"[gitea]\n{line.replace('TOKEN', SECRET)}")
+    assert advice in message and SECRET not in message
+
+
 def test_all_mistakes_are_named_at_once(refusal):
     assert len(refusal("[slak]\n[loop]\nmax_cycles = -1\ngoal = 'x'").splitlines()) == 4
 

@@ -60,6 +60,13 @@ def test_an_agent_that_is_named_but_missing_is_a_problem(findings):
     assert findings(webex={"bot_token": SECRET, "agent": "codex"})["Agent: Codex"].state == "problem"
 
 
+def test_each_gitea_server_is_listed_with_whether_it_has_a_usable_token(findings):
+    tokens = {"a.example": SECRET, "a.example/git": None, "b.example": f"{SECRET}é"}
+    found = findings(gitea={"servers": [{"url": url, "token": token} for url, token in tokens.items()]})
+    assert [found[f"Gitea ({host})"].state for host in tokens] == ["ok", "off", "problem"]
+    assert "https://a.example/git/user/settings/applications" in found["Gitea (a.example/git)"].fix
+
+
 def test_each_hosts_login_is_looked_for_without_a_request(findings, program, github, monkeypatch):
     program("gh", f'[ "$4" = git.example.com ] && echo {SECRET}')
     program("az", '[ "$2" = show ] && echo {}')

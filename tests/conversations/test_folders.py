@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from kiro.forges.remotes import remote_name
+from kiro.forges.remotes import remote_name, remote_names_of
+from kiro.rules.specs import Target
 from tests.harness import Chat
 
 
@@ -101,6 +102,21 @@ def test_a_folder_that_is_not_there_is_refused(app, folder):
 )
 def test_a_remote_is_named_as_its_pull_requests_name_it(url, name):
     assert remote_name(url) == name
+
+
+@pytest.mark.parametrize(
+    ("url", "matches"),
+    [
+        ("https://me:secret@Example.com:3000/git/Acme/widgets.git", True),
+        ("git@example.com:acme/widgets.git", True),
+        ("ssh://git@example.com:2222/acme/widgets.git", True),
+        ("https://example.com:3001/git/acme/widgets.git", False),
+        ("https://example.com:3000/other/acme/widgets.git", False),
+    ],
+)
+def test_a_server_with_a_port_and_a_path_is_known_by_its_web_and_ssh_remotes(url, matches):
+    target = Target("gitea", "example.com:3000/git", "acme/widgets", 1, "")
+    assert (remote_name(url) in remote_names_of(target)) == matches
 
 
 def test_a_wake_says_so_when_the_folder_holds_another_repository(app, github, clone):

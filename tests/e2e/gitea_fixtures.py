@@ -5,8 +5,9 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.e2e.gitea_reading import LINES, Reader, Relay, edited
+from tests.e2e.gitea_repositories import Repository
 
-__all__ = ["author", "config", "pull", "read_as", "reader", "relay", "repository", "reviewer", "watch"]
+__all__ = ["author", "config", "pull", "read_as", "reader", "relay", "repository", "reviewer", "seed", "watch"]
 
 
 @pytest.fixture
@@ -20,17 +21,24 @@ def reviewer(gitea, repository):
     return user
 
 
-@pytest.fixture
-def repository(author):
-    made = author.create_repository()
+@pytest.fixture(scope="module")
+def seed(gitea):
+    made = gitea.user("seed").create_repository()
     made.commit("main", {"src/app.py": LINES})
+    made.commit("ours", {"src/app.py": edited(l3="ours")}, start="main")
     return made
+
+
+@pytest.fixture
+def repository(author, seed):
+    """A copy of `seed`. Forking runs no git hooks, which take most of the time of a commit."""
+    return Repository(author, author.fork(seed).full_name)
 
 
 @pytest.fixture
 def pull(repository):
     """It changes line 3 of src/app.py."""
-    return repository.open_pull({"src/app.py": edited(l3="ours")})
+    return repository.open_pull(branch="ours")
 
 
 @pytest.fixture

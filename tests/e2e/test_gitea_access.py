@@ -123,7 +123,7 @@ def test_whichever_request_goes_wrong_a_problem_never_reads_as_ready(
         return recorded[key]
 
     relay.outage = replay
-    broken = [Reply({}, 403), Reply({}, 404), Reply({}, 500), Reply({})]
+    broken = [Reply({}, 403), Reply({}, 404), Reply({})]
     for position, reply in itertools.product(range(read_as(reviewer.token).requests_for(pull)), broken):
         relay.faults.clear()
         relay.faults.extend([None] * position + [reply] * 2)

@@ -163,6 +163,7 @@ def test_a_protected_file_an_open_dependency_and_an_archive_each_block(reader, r
     assert reader.reasons(pull) == ["It changes a protected file: src/app.py"]
     repository.call("DELETE", "/branch_protections/main")
 
+    repository.call("PATCH", "", {"has_issues": True})
     issue = repository.call("POST", "/issues", {"title": "First"})["number"]
     owner, name = repository.full_name.split("/")
     repository.call("POST", f"/issues/{pull.number}/dependencies", {"owner": owner, "repo": name, "index": issue})
@@ -200,7 +201,8 @@ def test_actions_jobs_with_their_states_and_logs(gitea, read_as, reader, author,
     assert private or "unused import" in read_as(None).log(pull, "lint")
 
 
-def test_a_newcomers_run_waits_for_approval(gitea, reader, repository):
+def test_a_newcomers_run_waits_for_approval(gitea, reader, author):
+    repository = author.create_repository()
     repository.commit("main", {".gitea/workflows/ci.yml": WORKFLOW})
     pull = gitea.user("newcomer").fork(repository).open_pull({"app.py": "new\n"})
     assert eventually(lambda: states(reader, pull) == [("Unit tests", "gated"), ("lint", "gated")])

@@ -1,5 +1,7 @@
 """A conflict is told from Gitea's recheck, on the real server."""
 
+from dataclasses import replace
+
 import pytest
 
 from kiro.forges.gitea import trial_merge
@@ -47,7 +49,7 @@ def test_the_first_reading_after_each_push_is_right_whatever_gitea_still_says(re
         assert reader.snapshot(pull).mergeable == "conflict"
 
         clone.git("fetch")
-        clone.git("checkout", "feature")
+        clone.git("checkout", "ours")
         clone.git("merge", "--strategy=ours", "origin/main")
         clone.git("push")
         assert reader.snapshot(pull).mergeable == "yes"
@@ -63,9 +65,18 @@ def test_a_draft_is_no_conflict_until_it_has_one(reader, repository, pull):
 
 
 def test_a_forks_conflict_is_found_with_no_login(gitea, read_as, repository):
-    pull = gitea.user("contributor").fork(repository).open_pull({"src/app.py": edited(l3="ours")})
+    pull = gitea.user("contributor").fork(repository).open_pull(branch="ours")
     repository.commit("main", {"src/app.py": edited(l3="theirs")})
     assert read_as(None).snapshot(pull).mergeable == "conflict"
+
+
+def test_a_head_that_has_not_reached_the_repository_is_pending(reader, relay, pull):
+    def ahead(request):
+        reply = relay.handle(request)
+        return replace(reply, body=reply.body.replace(pull.head.encode(), b"1" * 40))
+
+    relay.faults.append(ahead)
+    assert "Gitea does not show its latest commits yet" in reader.reasons(pull)
 
 
 def test_each_kind_of_change_is_judged_as_gitea_judges_it_in_the_end(reader, author, tmp_path):

@@ -37,13 +37,14 @@ class GiteaAdapter(Adapter):
             return replace(outline, state="merged" if pull.merged else "closed")
 
         unseen = Unseen(self.client)
-        merging = self._conflicts.read(target, pull, unseen)
+        if not (merging := self._conflicts.read(target, pull, unseen)):
+            return replace(outline, incomplete=("Gitea does not show its latest commits yet",))
         statuses = unseen.shown("checks", lambda: checks.read_statuses(self.client, target, pull.head.sha)) or []
         reviews = unseen.shown("reviews", lambda: self._reviews.read(target)) or []
 
         # Cached threads and rules may be out of date, so they are used only while something else rules out "ready".
         held_up = (
-            pull.draft
+            pull.is_draft
             or merging.mergeable != "yes"
             or any(status.status == "pending" and status.description != checks.BLOCKED for status in statuses)
             or bool(standing_requests(reviews))
@@ -62,7 +63,7 @@ class GiteaAdapter(Adapter):
         change_requests, open_threads = self._reviews.facts(target, pull, reviews, threads)
         snapshot = replace(
             outline,
-            draft=pull.draft,
+            draft=pull.is_draft,
             mergeable=merging.mergeable,
             checks=checks.as_checks(statuses, required, self.client.server_url),
             unreported=checks.unreported(statuses, required),

@@ -100,9 +100,13 @@ def _job_id(client: GiteaClient, target: Target, head: str, run_page: str, name:
     path = f"{repository_path(target)}/actions/runs"
     for run in client.each_in(path, Runs, lambda page: page.workflow_runs or [], {"head_sha": head}):
         if run.html_url.endswith(run_page):
-            jobs: Iterator[Job] = client.each_in(f"{path}/{run.id}/jobs", Jobs, lambda page: page.jobs or [])
+            jobs = client.each_in(f"{path}/{run.id}/jobs", Jobs | list[Job], _jobs_in)
             return next((job.id for job in jobs if job.name == name), None)
     return None
+
+
+def _jobs_in(page: Jobs | list[Job]) -> list[Job]:
+    return page if isinstance(page, list) else page.jobs or []  # Forgejo sends a bare list
 
 
 def _run_of(status: Status) -> str | None:

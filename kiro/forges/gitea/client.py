@@ -54,7 +54,7 @@ class GiteaClient(Client):
         return self.each_in(path, shape, lambda items: items, params)
 
     def each_in(
-        self, path: str, shape: type[Any], items_of: Callable[[Any], list[T]], params: Mapping[str, str | int] = {}
+        self, path: str, shape: Any, items_of: Callable[[Any], list[T]], params: Mapping[str, str | int] = {}
     ) -> Iterator[T]:
         """Every item of a list. Most lists have no Link header, so pages are asked for by number.
 

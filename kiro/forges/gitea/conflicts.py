@@ -41,27 +41,33 @@ class Conflicts:
         self._clashes = Cache[frozenset[Clash]](client.clock, _FOREVER)
         self._answered_since = Cache[float](client.clock, _FOREVER)
 
-    def read(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging:
+    def read(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging | None:
+        """None if the repository lacks either commit, as it does for a moment after a push to a fork."""
         trial, commits = TrialMerge(self._client, target, self._clashes), (pull.base.sha, pull.head.sha)
+        if not all(commits):
+            return None
         try:
             outcome, behind = self._trials.get_or_load(target.url, lambda: trial.run(pull), commits)
         except ForgeError as error:
-            if error.kind not in self._client.refusals:
+            if error.kind == "not_found":
+                return None
+            if error.kind != "permission":
                 raise
-            if error.kind == "permission":  # "not found" passes: a fork's new commits take a moment to be copied over
-                unseen.add("the commits")
+            unseen.add("the commits")
             return Merging("unknown", False)
-        return Merging(self._combine(target, pull, outcome) if behind or outcome != "clean" else "yes", behind)
+        if outcome == "clean" and not behind:
+            return Merging("yes", False)
+        return Merging(self._combine(target, pull, outcome), behind)
 
     def _combine(self, target: Target, pull: PullRequest, outcome: Outcome) -> Mergeable:
         # Each push to the base starts a new check, and so a new wait for "not mergeable" to mean anything.
-        answer = pull.mergeable, pull.draft, outcome, pull.head.sha, None if pull.mergeable else pull.base.sha
+        answer = pull.mergeable, pull.is_draft, outcome, pull.head.sha, None if pull.mergeable else pull.base.sha
         now = self._client.clock.now()
         persists = now - self._answered_since.get_or_load(target.url, lambda: now, answer) >= PERSISTS_SECS
         if outcome == "conflict":
             return "conflict"
         if outcome == "clean":  # a draft is never "mergeable" to Gitea, so only our trial can tell
-            return "yes" if pull.mergeable or pull.draft else "unknown"
-        if pull.draft or not persists:
+            return "yes" if pull.mergeable or pull.is_draft else "unknown"
+        if pull.is_draft or not persists:
             return "unknown"
         return "yes" if pull.mergeable else "conflict"

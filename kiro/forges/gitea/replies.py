@@ -45,8 +45,13 @@ class PullRequest(Struct):
     mergeable: bool  # see conflicts.py before trusting it
     updated_at: str
     merge_base: str = ""  # as of Gitea's last check for conflicts, so it lags behind a push
-    draft: bool = False
+    draft: bool | None = None
     user: User | None = None
+
+    @property
+    def is_draft(self) -> bool:
+        """The title makes a draft. Older servers do not send the field, so there we go by the default prefixes."""
+        return self.title.upper().startswith(("WIP:", "[WIP]")) if self.draft is None else self.draft
 
 
 class Status(Struct):
