@@ -143,7 +143,7 @@ class Agent:
         env = inherited_environment()
         if preset.environment:
             env |= preset.environment(env, self.tools.names)
-        env["PWD"] = str(self.folder.absolute())  # some agents believe it over their real folder
+        env["PWD"] = str(self.folder.absolute())  # some agents trust PWD over their real working directory
         if any(name.lower() in ("http_proxy", "all_proxy") for name in env):  # no proxy can reach our tools
             direct = env.get("no_proxy") or env.get("NO_PROXY")
             if direct != "*":

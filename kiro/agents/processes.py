@@ -81,7 +81,7 @@ class _Tree:
 
 
 def _sessions_now() -> dict[int, float]:
-    """Every session, with no start time, so that only a mark can vouch for one."""
+    """Every session on the machine. No start times are given, so only our marker variable can show one to be ours."""
     sessions: dict[int, float] = {}
     for pid in psutil.pids():
         with suppress(OSError):
@@ -112,7 +112,7 @@ class Children:
     def spawn(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], **popen: Any) -> subprocess.Popen[Any]:
         """Start a process in its own group. Raises OSError. Call `end` on it, even if it exits by itself."""
         tree = _Tree(secrets.token_hex(8), {})
-        self._record(tree)  # by its mark alone, in case we are killed before its id is known
+        self._record(tree)  # only its marker variable so far, in case we are killed before its process id is known
         try:
             process = subprocess.Popen(command, cwd=cwd, env={**env, MARK: tree.mark}, start_new_session=True, **popen)
         except BaseException:

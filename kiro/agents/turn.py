@@ -17,7 +17,7 @@ MAX_REPLY_CHARS = 1_000_000
 MAX_TOOL_CALLS = 5000
 MAX_TOOL_CALL_CHARS = 20_000_000
 MAX_EVENTS = 200_000
-MAX_UNSHOWN_UPDATES = 1_000_000  # such as thoughts. Each breaks the silence, so no time limit would end them
+MAX_UNSHOWN_UPDATES = 1_000_000  # such as thoughts, which count as activity and so never trip the inactivity timeout
 MAX_OPEN_PERMISSIONS = 100
 _ACTIVITY_SECS = 1.0
 
@@ -112,7 +112,7 @@ class Turn:
         # A call without an id must not inherit another's input.
         name = get(update, str, "toolCallId") or f"unnamed-{len(self._calls)}"
         known = self._calls.get(name)
-        # Nor must one that reuses the id of a call that is over.
+        # A new call that reuses the id of a finished one must not inherit its input either.
         reused = known and known.status in ("completed", "failed") and update.get("sessionUpdate") != "tool_call_update"
         if reused:
             self._mcp_tools.pop(name, None)
@@ -161,5 +161,5 @@ def usage(result: Any) -> tuple[int | None, int]:
     total, cached = counts["total"], counts["cachedRead"]
     if total > cached:
         return total - cached, cached
-    # A total no larger than the cache reads has left them out already. Taken as 0, it would never spend a budget.
+    # A total no larger than the cache reads already excludes them. Subtracting again would count the turn as free.
     return total or counts["input"] + counts["output"] or None, cached

@@ -189,7 +189,7 @@ def shutdown(instance: Instance) -> None:
     except NotRunning:
         click.echo("Kiro Monitor was not running.")
         return
-    client.call("GET", "/automations?ended=0")  # only our server takes the token: the id is no stranger's
+    client.call("GET", "/automations?ended=0")  # proves that the process is our server before we signal it
     os.kill(client.pid, signal.SIGTERM)
     try:
         with FileLock(instance.lock, timeout=_SHUTDOWN_SECS, mode=0o600):

@@ -180,7 +180,7 @@ class Turns:
         return self._pool.acquire(conversation.id, preset, Path(conversation.folder), session_id, tools, slot.abort)
 
     def _mark_sent(self, slot: Slot, conversation: Conversation, turn: Turn, agent: Agent) -> str:
-        """Returns what a new session must be told before the prompt."""
+        """Returns the recap to put before the prompt, if the agent's session is new."""
         turn.change(state="sent", sent_at=self._clock.now())
         self._guarded(self._hooks.turn_started, turn)
         db.then(lambda: setattr(slot, "turn_id", turn.id))

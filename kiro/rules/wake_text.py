@@ -100,5 +100,5 @@ def loop_wake(spec: LoopSpec, cycle: int, secs_left: float | None) -> str:
 
 
 def is_quiet(reply: str) -> bool:
-    """Whether a cycle ended with the marker, however the model dressed it. A long report is news all the same."""
+    """Whether a cycle's reply ends with the marker, ignoring formatting. A long reply is never quiet."""
     return len(reply) <= _QUIET_CHARS and reply.rstrip(" \n\t.*`").endswith(QUIET_MARKER)

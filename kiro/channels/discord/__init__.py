@@ -18,7 +18,7 @@ _NO_TOKEN = "Direct messages need discord.bot_token. Set it and restart."
 
 
 class Discord(Channel):
-    """Each library is imported only if its half is used: discord.py alone takes tens of megabytes."""
+    """The bot's and the webhook's libraries are each imported only if used: discord.py takes tens of megabytes."""
 
     def __init__(self, settings: Settings, inbox: Inbox, clock: Clock, hub: HubCalls) -> None:
         super().__init__(settings, inbox, clock, hub)

@@ -55,7 +55,7 @@ class Buttons:
             try:
                 self._api.call(method, **arguments)
             except ChannelError:
-                continue  # only looks are at stake, so nothing waits on it or presses a service that is struggling
+                continue  # the edit is only cosmetic, so it is not retried
 
     def _edit(self, channel: str, message: Posted, outcome: str, only: str | None = None) -> None:
         shown = {"text": message.text, "blocks": spent(message.blocks, outcome, only)}

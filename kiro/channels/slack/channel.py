@@ -58,7 +58,7 @@ class Slack(Channel):
             )
 
     def webhook(self, request: Request) -> ResponseReturnValue:
-        body = request.get_data()  # before the form is read, which would use it up
+        body = request.get_data()  # first: parsing the form would consume the raw body
         if not self._signed(body, dict(request.headers)):
             raise Unauthorised("The signature is stale or does not match slack.signing_secret, or that is not set.")
         try:

@@ -65,7 +65,7 @@ class Intake:
             except ChannelError as error:
                 if error.retry_after is None:
                     raise
-                self._stopping.wait(error.retry_after)  # starting over later would spend the allowance the same way
+                self._stopping.wait(error.retry_after)  # a later restart would hit the rate limit again
                 continue
             if missed:
                 with db.write():

@@ -92,5 +92,5 @@ class Link:
             log.exception("A message from Slack could not be handled")
 
     def _acknowledge(self, envelope_id: str) -> None:
-        with suppress(SlackClientNotConnectedError):  # Slack sends it again, and it is known by then
+        with suppress(SlackClientNotConnectedError):  # Slack will resend it, and the inbox drops the duplicate
             self._connection.send(msgspec.json.encode({"envelope_id": envelope_id}).decode())

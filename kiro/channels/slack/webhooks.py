@@ -10,8 +10,8 @@ from flask import Response
 
 from kiro.errors import StorageError
 
-_STORE_SECS = 15  # longer than a write waits for its turn
-_REPLY_SECS = 3  # Slack waits no longer, so neither does the turn
+_STORE_SECS = 15  # longer than a write can wait for the database
+_REPLY_SECS = 3  # Slack's own timeout; after it, the turn stops waiting for our reply to be sent
 
 
 class Webhooks:
@@ -50,5 +50,5 @@ class Webhooks:
             self._take(payload, acknowledge)
         except Exception as error:
             if stored.done():
-                raise  # whatever waits behind it has asked for a run of its own
+                raise  # the payloads queued behind this one have each scheduled another run
             stored.set_exception(error)

@@ -77,7 +77,7 @@ class Webex(Channel):
             return failure
 
     def _start(self, bot: Person, spaces: list[Space]) -> str:
-        """When this bot was first polled. What was said before that is history."""
+        """When this bot was first polled. Messages from before that are ignored."""
         if not (start := self.inbox.position(bot.id)):
             activity = (space.last_activity for space in spaces if space.last_activity)
             start = max(activity, default=datetime.fromtimestamp(0, UTC)).isoformat()

@@ -78,7 +78,7 @@ class Api:
             found += [message for message in page if message.created > after]
             if not page or page[-1].created <= after or "next" not in reply.links:
                 break
-            query["beforeMessage"] = page[-1].id  # and not the link itself, which could take the token anywhere
+            query["beforeMessage"] = page[-1].id  # the next-page link could send our token to another host
         return found[::-1]
 
     def post(self, space_id: str, field: str, text: str) -> Message:

@@ -59,7 +59,7 @@ def refuse(status: int, message: str, fields: dict[str, str] | None = None) -> R
     if not htmx:
         trouble = gateway().trouble() if logged_in() else ""
         return render_template("error.html", status=status, message=message, trouble=trouble), status
-    # A browser logs every 4xx as an error, and a slip in a form is none.
+    # Browsers log every 4xx as a console error, which a mistake in a form should not cause.
     expected = request.method == "POST" and status in (Invalid.status, Refused.status)
     fields = {name: cut(text, _HEADER_CHARS) for name, text in (fields or {}).items()}
     return _event(204 if expected else status, "refused", message=cut(message, _HEADER_CHARS), fields=fields)

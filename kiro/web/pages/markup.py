@@ -68,8 +68,10 @@ def diff(text: str) -> Markup:
 
 def gist(wake: str) -> str:
     """What a wake is for: a monitor's new problems, or else its first line."""
-    news = re.findall(r'^new: "(.*)"', wake, re.MULTILINE)
-    return re.sub(r"\\(.)", r"\1", " · ".join(news[:3])) or wake.partition("\n")[0].split(": ", 1)[-1].removesuffix(".")
+    problems = re.findall(r'^new: "(.*)"', wake, re.MULTILINE)
+    return re.sub(r"\\(.)", r"\1", " · ".join(problems[:3])) or wake.partition("\n")[0].split(": ", 1)[-1].removesuffix(
+        "."
+    )
 
 
 def brief(number: int) -> str:
