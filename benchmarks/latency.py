@@ -20,7 +20,7 @@ from statistics import mean, median, quantiles
 from benchmarks.meters import timed
 from benchmarks.report import Figure, ms
 from benchmarks.rig import check_name, real_server, run_checks, simulated_app, stored, wait_for_probes, watch_all
-from kiro.rules.pacing import CUE_SECS
+from kiro.rules.pacing import WEBHOOK_BURST_SECS
 from tests.e2e import real_agents
 from tests.fakes.agent import ScriptedAgent
 from tests.fakes.clock import FakeClock
@@ -73,7 +73,7 @@ def _by_webhook(folder):
         wait_for_probes(server, 1)
         for pull in pulls * 5:
             waits.append(_wake(server, pull, lambda: agent.prompts))
-            time.sleep(CUE_SECS / _WATCHES)
+            time.sleep(WEBHOOK_BURST_SECS / _WATCHES)
     detail = f"{len(waits)} failures, median {ms(median(waits))}"
     yield Figure("Check fails to wake, webhook: p95", quantiles(waits, n=20)[-1] * 1000, "ms", under=250, detail=detail)
 
@@ -99,8 +99,11 @@ def _agent_start(folder):
                     time.sleep(
                         max(
                             0,
-                            (stored(server, "SELECT json_extract(state_json, '$.cued_at') FROM automation") or 0)
-                            + CUE_SECS
+                            (
+                                stored(server, "SELECT json_extract(state_json, '$.webhook_probe_at') FROM automation")
+                                or 0
+                            )
+                            + WEBHOOK_BURST_SECS
                             - time.time(),
                         )
                     )

@@ -1,12 +1,16 @@
 """Keeping the secrets that this process has seen out of logs, transcripts and stored errors."""
 
+import re
 from typing import Any, TypeVar
 
 import msgspec
 
+from kiro.rules.text import printable
+
 T = TypeVar("T")
 
 _SHORTEST = 8  # hiding anything shorter would mangle ordinary words
+_JSON_CONTROL = re.compile(r"\\(?:u00[01].|[bfr])")
 
 
 class Secrets:
@@ -21,16 +25,28 @@ class Secrets:
             text = text.replace(secret, "[secret]")
         return text
 
+    def clean(self, text: str) -> str:
+        """Without control characters or secrets. In that order, since removing the first can join up the second."""
+        return self.hide(printable(text))
+
     def hide_in(self, facts: T) -> T:
         """A Struct with the secrets in its strings hidden. It is searched as JSON first, which is far quicker."""
         encoded = msgspec.json.encode(facts).decode()
-        if not any(secret in encoded for secret in self._known):
+        if not self._in(encoded if encoded.isprintable() and "\\" not in encoded else _both_spellings(encoded)):
             return facts
         return msgspec.convert(self._hide_all(msgspec.to_builtins(facts)), type(facts))
+
+    def _in(self, text: str) -> bool:
+        return any(secret in text for secret in self._known)
 
     def _hide_all(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: self._hide_all(item) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._hide_all(item) for item in value]
-        return self.hide(value) if isinstance(value, str) else value
+        return self.clean(value) if isinstance(value, str) and self._in(printable(value)) else value
+
+
+def _both_spellings(json: str) -> str:
+    """The JSON as it is, followed by what is left of it without control characters, raw or escaped."""
+    return json + printable(_JSON_CONTROL.sub("", json))

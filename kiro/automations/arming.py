@@ -76,7 +76,7 @@ class Arming:
     def draft(self, conversation_id: int, spec: Spec) -> Monitor | Loop:
         """The state in which an automation with this spec begins."""
         if isinstance(spec, LoopSpec):
-            return Loop(spec=spec, label=one_line(self._secrets.hide(spec.goal), 80))
+            return Loop(spec=spec, label=one_line(self._secrets.clean(spec.goal), 80))
         lane = lane_of(spec.target, Conversation.fetch(conversation_id).channel)
         return Monitor(spec=spec, label=one_line(label_of(spec.target)), lane=lane)
 

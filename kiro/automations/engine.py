@@ -61,9 +61,9 @@ class Engine:
             now = at or self._clock.now()
             for (record, event), facts in zip(batch, self._facts([record for record, _ in batch]), strict=True):
                 automation, effects = _RULES[type(record.automation)](record.automation, event, now, facts)
-                lanes.add(record.lane)
+                old_lane = record.lane
                 record.write(automation, self._columns(record, event, effects))
-                lanes.add(record.lane)
+                lanes |= {old_lane, record.lane}  # a new target may be on another lane
                 for effect in effects:
                     self._do(record, effect)
                 done += effects
@@ -77,7 +77,7 @@ class Engine:
 
     def pass_deadlines(self) -> None:
         """Tell each loop whose deadline has come. Each has its own write, so that one that raises stops no other."""
-        for due in Record.due_by(None, self._clock.now()):
+        for due in Record.due_loops(self._clock.now()):
             try:
                 with db.write():
                     for record in Record.active([due.id]):
@@ -103,13 +103,23 @@ class Engine:
         else:
             log.error("Automation %s failed", record_id, exc_info=error)
             message = f"Kiro Monitor hit an error of its own ({type(error).__name__}); see its log. It will try again."
-        with db.write():
-            self.apply_all([(record, Fault(message)) for record in Record.active([record_id])])
+        try:
+            self._apply_if_active(record_id, Fault(message))
+        except StorageError:
+            raise
+        except Exception:  # its state cannot even take that, and it would stay first in line for ever
+            with db.write():
+                Record.fetch(record_id).mark_damaged()
+                self._apply_if_active(record_id, Fault(message))
 
     def set_timer(self, lane: str | None) -> None:
         """Each lane has one timer, for its earliest record. Loops, which have no lane, share another."""
         with db.write():
             self._timers.set(f"lane {lane}" if lane else "loops", records.next_due(lane))
+
+    def _apply_if_active(self, record_id: int, event: Event) -> None:
+        with db.write():
+            self.apply_all([(record, event) for record in Record.active([record_id])])
 
     def _facts(self, batch: list[Record]) -> list[Facts]:
         ids = [record.id for record in batch]

@@ -12,7 +12,7 @@ from kiro.redact import Secrets
 from kiro.rules.excerpts import diff_excerpt, log_excerpt
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import MonitorSpec, Target
-from kiro.rules.text import count, cut, one_line, printable
+from kiro.rules.text import count, cut, one_line
 
 MAX_EVIDENCE_CHARS = 24_000
 _MAX_LOGS = 3
@@ -61,7 +61,7 @@ class Evidence:
 
     def _safe(self, text: str) -> str:
         """Before any cut: half of a secret would not be recognised."""
-        return self._secrets.hide(printable(text))
+        return self._secrets.clean(text)
 
 
 def _logs(adapter: Adapter, target: Target, snapshot: Snapshot, name: str) -> Iterator[str]:

@@ -30,7 +30,7 @@ class Gate:
             folders.make(conversation)
             return GateRan(digest=self._digest(command, Path(conversation.folder), abort))
         except (GateFailed, Invalid) as error:
-            return GateRan(error="" if abort.is_set() else self._secrets.hide(str(error)))
+            return GateRan(error="" if abort.is_set() else self._secrets.clean(str(error)))
 
     def _digest(self, command: str, folder: Path, abort: threading.Event) -> str:
         """A digest of the command's output and exit status. The output itself is never held whole."""

@@ -16,7 +16,6 @@ from kiro.rules.pacing import MAX_SLACK_SECS, slack
 from kiro.rules.snapshot import Snapshot
 from kiro.rules.specs import Target
 from kiro.rules.state import Monitor
-from kiro.rules.text import printable
 from kiro.store import history, records
 from kiro.store.database import db
 from kiro.store.records import DamagedRecord, Record
@@ -118,7 +117,7 @@ class Prober:
 
     def _event(self, record: Record, result: Result, pacer: Pacer) -> Event:
         if isinstance(result, ForgeError):
-            return ReadFailed(result.kind, self._secrets.hide(printable(result.message)), result.retry_at)
+            return ReadFailed(result.kind, self._secrets.clean(result.message), result.retry_at)
         # The times of wakes only serve to tell the agent's unsigned replies from the person's.
         replied = any(comment.own for thread in result.threads for comment in thread.comments[1:])
         wake_times = history.wake_times(record.conversation_id) if replied else ()
@@ -128,8 +127,8 @@ class Prober:
         """A rate limit holds the whole lane. Stored in each record, that shows everywhere and outlives a restart."""
         for result in results.values():
             if isinstance(result, ForgeError) and result.kind == "rate_limited":
-                hold = LaneRateLimited(self._secrets.hide(printable(result.message)), result.retry_at)
-                self._engine.apply_all([(record, hold) for record in Record.due_by(lane, hold.until)])
+                hold = LaneRateLimited(self._secrets.clean(result.message), result.retry_at)
+                self._engine.apply_all([(record, hold) for record in Record.due_before(lane, hold.until)])
                 return
 
     def _adapter(self, lane: str) -> Adapter | ForgeError:

@@ -11,7 +11,7 @@ from kiro.conversations import folders
 from kiro.forges.base import ForgeError
 from kiro.forges.registry import Forges
 from kiro.rules.effects import Prompt
-from kiro.rules.events import CycleReady, Event, GateRan, NoAgent, WakeCancelled, WakeReady, WakeUndelivered
+from kiro.rules.events import CycleReady, Event, GateRan, WakeReady
 from kiro.rules.monitor import due_problems
 from kiro.rules.state import Loop, Monitor
 from kiro.store.conversations import Conversation, Turn
@@ -32,19 +32,10 @@ class _Attempt:
     def refresh(self) -> None:
         """Only a reading can go stale."""
 
-    def cancelled(self) -> None:
-        self._apply(WakeCancelled())
-
-    def without_agent(self) -> None:
-        self._apply(NoAgent())
-
-    def undelivered(self, error: str) -> None:
-        self._apply(WakeUndelivered(error))
-
     def broke(self, error: Exception) -> None:
         self._engine.set_aside(self.record_id, error)
 
-    def _apply(self, event: Event) -> str | None:
+    def apply(self, event: Event) -> str | None:
         """Returns the wake's text, if the event leads to sending it."""
         with db.write():
             effects = self._engine.apply(record, event) if (record := Record.waking(self.record_id)) else []
@@ -82,7 +73,7 @@ class MonitorWake(_Attempt):
             return None
         snapshot = record.snapshot
         assert snapshot, "a wake is due only after a reading"
-        return self._apply(WakeReady(turn.id, snapshot, self._red_on_base, self._folder_note))
+        return self.apply(WakeReady(turn.id, snapshot, self._red_on_base, self._folder_note))
 
 
 class LoopWake(_Attempt):
@@ -94,8 +85,8 @@ class LoopWake(_Attempt):
         record = Record.waking(self.record_id)
         if record and isinstance(loop := record.automation, Loop) and loop.spec.gate_command:
             self._result = self._gate.run(loop.spec.gate_command, Conversation.fetch(record.conversation_id), abort)
-            self._apply(self._result)
+            self.apply(self._result)
         return bool(Record.waking(self.record_id))
 
     def accept(self, turn: Turn) -> str | None:
-        return self._apply(CycleReady(self._result.digest))
+        return self.apply(CycleReady(self._result.digest))

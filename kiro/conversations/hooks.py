@@ -3,6 +3,7 @@
 import threading
 from typing import Protocol
 
+from kiro.rules.events import Event
 from kiro.store.conversations import Turn
 
 
@@ -20,14 +21,8 @@ class WakeAttempt(Protocol):
     def accept(self, turn: Turn) -> str | None:
         """Inside the write that marks `turn` sent: commit to the wake and give its text, or None to drop it."""
 
-    def cancelled(self) -> None:
-        """A person cancelled it before it was sent."""
-
-    def without_agent(self) -> None:
-        """No agent is set up."""
-
-    def undelivered(self, error: str) -> None:
-        """The agent could not be started."""
+    def apply(self, event: Event) -> object:
+        """Report why it could not be sent."""
 
     def broke(self, error: Exception) -> None:
         """One of the other methods raised. Called outside any write."""

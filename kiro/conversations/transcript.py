@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kiro.clock import Clock
 from kiro.redact import Secrets
 from kiro.rules.effects import NoticeKind
-from kiro.rules.text import cut, printable
+from kiro.rules.text import cut
 from kiro.store import messages
 from kiro.store.base import encode
 from kiro.store.channels import Button, Outgoing
@@ -33,7 +33,7 @@ class Transcript:
         self._clock, self._secrets, self._mirrors, self._deliver = clock, secrets, mirrors, deliver
 
     def clean(self, text: str) -> str:
-        return self._secrets.hide(printable(text))
+        return self._secrets.clean(text)
 
     def add(self, conversation_id: int, role: str, text: str, **fields: object) -> Message:
         now = self._clock.now()

@@ -20,6 +20,7 @@ from kiro.conversations.reply import Reply
 from kiro.conversations.tool_tokens import ToolTokens
 from kiro.conversations.transcript import Transcript, recap
 from kiro.errors import Invalid, StorageError
+from kiro.rules.events import NoAgent, WakeCancelled, WakeUndelivered
 from kiro.rules.text import cut
 from kiro.rules.wake_text import is_quiet
 from kiro.settings import Settings
@@ -143,7 +144,7 @@ class Turns:
             return
         preset = preset_for(self._settings, conversation)
         if not preset:
-            wake.without_agent()
+            wake.apply(NoAgent())
             return
         agent, failure = None, ""
         try:
@@ -154,10 +155,10 @@ class Turns:
         with db.write():
             if slot.cut_as:
                 if slot.cut_as is not LOST:  # at shutdown it stays due for the next start
-                    wake.cancelled()
+                    wake.apply(WakeCancelled())
                 return
             if not agent:
-                wake.undelivered(self._transcript.clean(failure))
+                wake.apply(WakeUndelivered(self._transcript.clean(failure)))
                 return
             if Turn.next_queued(conversation.id):
                 return

@@ -1,4 +1,4 @@
-"""Everything that can happen to a monitor or a loop. Text in an event has had its secrets hidden."""
+"""Everything that can happen to a monitor or a loop. Error texts arrive with their secrets hidden."""
 
 from collections.abc import Sequence
 
@@ -13,34 +13,35 @@ class Event(Struct):
     pass
 
 
-# From a person, or the agent's tools
+class Request(Event):
+    """From a person, or the agent's tools. The rules may refuse it."""
 
 
-class Start(Event):
+class Start(Request):
     description: str  # what is watched and when it will end
 
 
-class Update(Event):
+class Update(Request):
     wanted: Monitor | Loop  # a new one with the changed settings
 
 
-class Pause(Event):
+class Pause(Request):
     pass
 
 
-class Resume(Event):
+class Resume(Request):
     pass
 
 
-class CheckNow(Event):
+class CheckNow(Request):
     pass
 
 
-class Retry(Event):
+class Retry(Request):
     pass
 
 
-class Stop(Event):
+class Stop(Request):
     reason: str = "user_stop"
     note: str = ""
     by_wake: bool = False

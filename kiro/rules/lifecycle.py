@@ -1,4 +1,4 @@
-"""The steps that monitors and loops share. `monitor.py` and `loop.py` say when each is taken."""
+"""The changes that monitors and loops share. `monitor.py` and `loop.py` say which event makes each."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -10,7 +10,7 @@ from kiro.errors import Refused
 from kiro.rules.budgets import Usage
 from kiro.rules.effects import Effect, End, Log, LookAgain, Notify, Wake
 from kiro.rules.endings import ENDINGS, STRIKES
-from kiro.rules.events import Event, Start, Stop, Update, WakeUndelivered
+from kiro.rules.events import Event, Pause, Request, Start, Stop, Update, WakeUndelivered
 from kiro.rules.specs import Spec
 from kiro.rules.state import Automation, Damaged, Due, Need
 
@@ -123,12 +123,15 @@ class Step(Generic[A]):
 
 
 def apply_to_damaged(damaged: Damaged, event: Event, now: float, facts: Facts) -> tuple[Damaged, list[Effect]]:
-    """A record that cannot be read can still be stopped, though not as a success. Any other event calls the person."""
+    """A record that cannot be read can be paused, and stopped though not as a success. It calls the person."""
     step = Step(damaged, now, facts)
-    if not isinstance(event, Stop):
-        step.set_aside(damaged.message)
-    elif ENDINGS[event.reason].outcome == "success":
-        raise Refused("corrupt", damaged.message)
-    else:
-        step.stop(event)
+    match event:
+        case Stop() if ENDINGS[event.reason].outcome != "success":
+            step.stop(event)
+        case Pause() if damaged.state == "active":
+            step.pause()
+        case Request():
+            raise Refused("corrupt", damaged.message)
+        case _:
+            step.set_aside(damaged.message)
     return step.result()

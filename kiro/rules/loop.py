@@ -75,7 +75,7 @@ def _pass_deadlines(step: Step[Loop]) -> None:
 
 def _gate_ran(step: Step[Loop], event: e.GateRan) -> None:
     loop = step.after
-    if event.digest not in ("", loop.gate_digest):
+    if event.digest and event.digest != loop.gate_digest:
         return  # something has changed, so the wake stays due
     step.withdraw_wake()
     _pass_deadlines(step)

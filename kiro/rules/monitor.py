@@ -7,14 +7,15 @@ import msgspec
 
 from kiro.errors import Invalid, Refused
 from kiro.rules import events as e
+from kiro.rules import needs
 from kiro.rules.budgets import spent
-from kiro.rules.effects import AcceptKeys, Effect, KeepSnapshot, Log, Notify, Prompt, ReleaseKeys
+from kiro.rules.effects import AcceptKeys, Effect, KeepSnapshot, Log, Prompt, ReleaseKeys
 from kiro.rules.endings import ENDINGS, STRIKES
 from kiro.rules.lifecycle import FAILED_RESULTS, Facts, Step
-from kiro.rules.pacing import EARLY_SECS, RETRY_SECS, next_cue
+from kiro.rules.pacing import EARLY_SECS, RETRY_SECS, next_webhook_probe
 from kiro.rules.snapshot import Snapshot
 from kiro.rules.state import Deferred, Due, Held, Idle, Lost, Monitor, Need, Retrying
-from kiro.rules.text import duration, one_line
+from kiro.rules.text import one_line
 from kiro.rules.triage import (
     HOLD_SECS,
     MAX_BEHIND_WAKES,
@@ -24,14 +25,12 @@ from kiro.rules.triage import (
     new_problems,
     triage,
 )
-from kiro.rules.verdict import History, Reason, Verdict, checks_running, classify
+from kiro.rules.verdict import History, Reason, Verdict, checks_running, classify, listed
 from kiro.rules.wake_text import monitor_wake
 
-STALL_SECS = 1800
 _OVERTIME_SECS = 120
 _BUSY_SECS = 120  # early looks go on for this long after a push or a turn
 _BUSY_PENDING_SECS = 600  # and for this long while it is pending with no check running
-_MAX_NOTIFIED = 200
 
 _SETTLING = Verdict("pending", (Reason("pending", "settling", "Green; settling, in case a check registers late"),))
 _BEHIND_AGAIN = f"It has fallen behind its base again, after {MAX_BEHIND_WAKES} wakes for that."
@@ -42,7 +41,7 @@ _WHY = {
     "after_checks": "No wake yet: waiting for the running checks to finish.",
     "behind_again": f"No wake. {_BEHIND_AGAIN}",
     "being_fixed": "No wake: the agent has been told of this.",
-    "standing": "No wake: the agent has been told of this.",
+    "unfixed": "No wake: the agent has been told of this.",
 }
 
 
@@ -60,12 +59,12 @@ def apply(before: Monitor, event: e.Event, now: float, facts: Facts) -> tuple[Mo
         case e.ReadFailed():
             _read_failed(step, event)
         case e.Webhook() if monitor.next_at:
-            monitor.cued_at, monitor.urgent = next_cue(now, monitor.cued_at), True
-            monitor.next_at = min(monitor.next_at, monitor.cued_at)
+            monitor.webhook_probe_at, monitor.urgent = next_webhook_probe(now, monitor.webhook_probe_at), True
+            monitor.next_at = min(monitor.next_at, monitor.webhook_probe_at)
         case e.LaneRateLimited() if monitor.next_at and monitor.next_at < event.until:
             monitor.next_at, monitor.error = event.until, event.message
         case e.ClockSetBack() if monitor.next_at:
-            monitor.next_at, monitor.cued_at = monitor.next_at - event.secs, None
+            monitor.next_at, monitor.webhook_probe_at = monitor.next_at - event.secs, None
 
         case e.WakeReady() if step.out_of_time:
             step.withdraw_wake()  # the last probe is due, and will end it
@@ -130,7 +129,7 @@ def _reading(step: Step[Monitor], event: e.Reading, before: Monitor) -> None:
     elif out_of_time:
         monitor.need = None
         if step.facts.in_turn or not verdict.has("settling") or not _in_overtime(step):
-            step.end("runtime", _last_seen(verdict))
+            step.end("runtime", verdict.last_seen)
     elif step.facts.in_turn:
         why = "No wake: a turn is running."
         if isinstance(monitor.wake, Idle | Deferred):
@@ -139,10 +138,10 @@ def _reading(step: Step[Monitor], event: e.Reading, before: Monitor) -> None:
     else:
         why = _respond(step, snapshot, verdict)
 
-    if not (monitor.undelivered_wakes and isinstance(monitor.wake, Due)):  # else the agent's error still holds
-        monitor.error = ""
+    redelivering = monitor.undelivered_wakes and isinstance(monitor.wake, Due)
+    monitor.error = monitor.error if redelivering else ""  # a good reading says nothing about the agent's error
     _log_change(step, before, verdict, why)
-    monitor.early = monitor.spec.interval_secs is None and _is_busy(step, verdict)
+    monitor.early = monitor.spec.interval_secs is None and _wants_early_look(step, verdict)
     probe_at, monitor.stretched_to = event.pace.next_probe(monitor.spec, monitor.early, step.now)
     _look_again(step, probe_at)
 
@@ -192,30 +191,30 @@ def _respond(step: Step[Monitor], snapshot: Snapshot, verdict: Verdict) -> str:
     """Wake the agent, call the person, end or wait. Returns why, for the timeline."""
     monitor, problems, accepted = step.after, verdict.problems, step.facts.accepted
     if isinstance(monitor.wake, Lost) and problems and all(accepted.get(p.key) == snapshot.head for p in problems):
-        step.end("completion_evidence_missing", _last_seen(verdict))
+        step.end("completion_evidence_missing", verdict.last_seen)
         return ""
     work, monitor.wake = triage(monitor, snapshot, problems, accepted, step.now)
 
     # A spent budget starts no further wake, but the monitor sees the last fix through.
     may_change = work in ("too_soon", "being_fixed") or (work == "none" and just_after_turn(monitor, step.now))
     if (budget := spent(monitor.spec, step.facts.usage)) and verdict.status != "pending" and not may_change:
-        step.end(budget, _last_seen(verdict))
+        step.end(budget, verdict.last_seen)
         return ""
 
     for reason in verdict.reasons:
         if reason.code == "outsider":
             text = f"{reason.text}. Strangers do not start turns. {reason.url}"
-            _notify_once(step, f"outsider:{reason.url or reason.text}", text)
+            needs.notify_once(step, f"outsider:{reason.url or reason.text}", text)
     match work:
-        case "after_checks" | "being_fixed" if checks_running(snapshot) and (stall := _stall(step, verdict)):
-            _set_need(step, stall)
+        case "after_checks" | "being_fixed" if checks_running(snapshot) and (stall := needs.stall(step, verdict)):
+            needs.show(step, stall)
             return "No wake: its checks have not finished."
         case "behind_again":
-            _set_need(step, Need("behind", _BEHIND_AGAIN, retry=True))
-        case "standing":
-            _wake_did_not_help(step, f"The same problems stand after the agent's turn: {_list(problems)}.")
+            needs.show(step, Need("behind", _BEHIND_AGAIN, retry=True))
+        case "unfixed":
+            needs.offer_retry(step, f"The same problems stand after the agent's turn: {listed(problems)}.")
         case "none":
-            _set_need(step, _held_up(step, verdict))
+            needs.show(step, needs.without_problems(step, verdict))
     return _WHY[work]
 
 
@@ -236,14 +235,16 @@ def _read_failed(step: Step[Monitor], event: e.ReadFailed) -> None:
     if step.out_of_time or monitor.overtime:
         ending = "" if kind in ("transient", "offline") and _in_overtime(step) else ending or "runtime"
     elif ending and step.facts.in_turn:  # the agent may be putting it right
-        ending, monitor.wake = "", Deferred() if isinstance(monitor.wake, Idle) else monitor.wake
+        ending = ""
+        if isinstance(monitor.wake, Idle):
+            monitor.wake = Deferred()
 
     if ending:
         step.end(ending, event.message)
     elif event.message != monitor.error:
         step.do(Log("error", event.message, "No wake for a forge's error."))
     if kind == "offline" and not ending:
-        _notify_once(step, "offline", f"{event.message} Still trying; nothing is counted against the monitor.")
+        needs.notify_once(step, "offline", f"{event.message} Still trying; nothing is counted against the monitor.")
     monitor.error = event.message
     retry_at = now + (monitor.spec.interval_secs or min(monitor.interval, RETRY_SECS))
     _look_again(step, max(event.retry_at, now + 1) if kind == "rate_limited" else retry_at)
@@ -289,13 +290,13 @@ def _look_again(step: Step[Monitor], probe_at: float) -> None:
         monitor.wake.since + HOLD_SECS if isinstance(monitor.wake, Held) else None,
         None if isinstance(monitor.wake, Idle) else monitor.no_wake_until,
         step.now + EARLY_SECS if monitor.overtime else None,
-        monitor.cued_at,
+        monitor.webhook_probe_at,
     ]
     monitor.next_at = min([probe_at, *(at for at in moments if at and at > step.now)])
-    monitor.urgent = monitor.next_at == monitor.cued_at
+    monitor.urgent = monitor.next_at == monitor.webhook_probe_at
 
 
-def _is_busy(step: Step[Monitor], verdict: Verdict) -> bool:
+def _wants_early_look(step: Step[Monitor], verdict: Verdict) -> bool:
     return (
         verdict.has("running")
         or step.now - step.after.active_at < _BUSY_SECS
@@ -311,7 +312,10 @@ def _send_wake(step: Step[Monitor], event: e.WakeReady) -> None:
     assert monitor.verdict and monitor.ends_at
     new = _accept_keys(step, event.turn_id)
     text = monitor_wake(
-        *(monitor.spec, event.snapshot, monitor.verdict.problems, {problem.key for problem in new}),
+        monitor.spec,
+        event.snapshot,
+        monitor.verdict.problems,
+        {problem.key for problem in new},
         usage=step.facts.usage,
         secs_left=monitor.ends_at - step.now,
         red_on_base=event.red_on_base,
@@ -323,8 +327,8 @@ def _send_wake(step: Step[Monitor], event: e.WakeReady) -> None:
 
 def _notify_instead(step: Step[Monitor], why: str) -> None:
     new = _accept_keys(step, None)
-    listed = "; ".join(f"{problem.text} {one_line(problem.url, 300)}".strip() for problem in new[:10])
-    _wake_did_not_help(step, f"{why}: {listed}" + (f"; and {len(new) - 10} more" if len(new) > 10 else ""))
+    named = "; ".join(f"{problem.text} {one_line(problem.url, 300)}".strip() for problem in new[:10])
+    needs.offer_retry(step, f"{why}: {named}" + (f"; and {len(new) - 10} more" if len(new) > 10 else ""))
 
 
 def _accept_keys(step: Step[Monitor], turn_id: int | None) -> list[Reason]:
@@ -334,7 +338,7 @@ def _accept_keys(step: Step[Monitor], turn_id: int | None) -> list[Reason]:
     # The database refuses a key that was accepted before. Only a person's Retry sends one again.
     again = step.facts.accepted if isinstance(wake.fallback, Retrying) else {}
     step.do(AcceptKeys(tuple(key for key in wake.keys if key not in again), monitor.head, turn_id))
-    problems, monitor.wake, monitor.wakes = due_problems(monitor), Idle(), monitor.wakes + 1
+    problems, monitor.wake, monitor.wake_count = due_problems(monitor), Idle(), monitor.wake_count + 1
     return problems
 
 
@@ -365,7 +369,7 @@ def _wake_ended(step: Step[Monitor], event: e.TurnEnded) -> None:
     if monitor.failed_wakes >= STRIKES:
         step.end("turns_failing", event.error)
     elif event.result in (*FAILED_RESULTS, "unapproved"):
-        _wake_did_not_help(step, f"Its wake did not finish. {event.error}")
+        needs.offer_retry(step, f"Its wake did not finish. {event.error}")
     elif event.result == "lost":
         monitor.wake, monitor.no_alarm_until = Lost(), 0  # the turn ended when the server stopped, not just now
 
@@ -397,60 +401,3 @@ def _retry(step: Step[Monitor]) -> None:
     monitor.wake, monitor.need = Retrying(), None
     step.do(Log("changed", "Retry asked for."))
     _look_now(step)
-
-
-# Calling the person
-
-
-def _set_need(step: Step[Monitor], need: Need | None) -> None:
-    """Show that the monitor needs the person, or no longer does. While a need lasts, it keeps its first wording."""
-    monitor = step.after
-    if not (need and monitor.need and need.key == monitor.need.key):
-        monitor.need = need
-    if need and _first_time(monitor, need.key):
-        text = f"{monitor.label} needs you. {need.text}\nStill watching {monitor.spec.target.url}"
-        step.do(Notify("needs_you", text, ("retry", "stop") if need.retry else ("stop",)), Log("needs_you", need.text))
-
-
-def _wake_did_not_help(step: Step[Monitor], text: str) -> None:
-    """The key counts wakes, so one wake makes one notice however it went wrong."""
-    _set_need(step, Need(f"standing:{step.after.wakes}", text, retry=True))
-
-
-def _held_up(step: Step[Monitor], verdict: Verdict) -> Need | None:
-    """With no problem for the agent: whether it waits on something that only the owner can change."""
-    if verdict.status == "pending":
-        return None if verdict.has("settling") else _stall(step, verdict)
-    for reason in verdict.reasons:
-        if reason.code == "draft":
-            return Need("draft", "It is a draft. Mark it ready for review when it is.")
-        if reason.code == "hidden":
-            return Need(f"hidden:{reason.text}", reason.text)
-    return None
-
-
-def _stall(step: Step[Monitor], verdict: Verdict) -> Need | None:
-    if step.now - step.after.changed_at < STALL_SECS:
-        return None
-    text = f"Nothing has changed in {duration(STALL_SECS)}: {_list(verdict.reasons)}."
-    return Need(f"stalled:{step.after.changed_at}", text, retry=bool(verdict.problems))
-
-
-def _notify_once(step: Step[Monitor], key: str, text: str) -> None:
-    if _first_time(step.after, key):
-        step.do(Notify("info", f"{step.after.label}: {text}"))
-
-
-def _first_time(monitor: Monitor, key: str) -> bool:
-    if key in monitor.notified:
-        return False
-    monitor.notified = (*monitor.notified[-_MAX_NOTIFIED:], key)
-    return True
-
-
-def _last_seen(verdict: Verdict) -> str:
-    return f"Last seen: {_list(verdict.reasons)}."
-
-
-def _list(reasons: list[Reason] | tuple[Reason, ...]) -> str:
-    return one_line("; ".join(reason.text.rstrip(".") for reason in reasons), 400)

@@ -8,7 +8,7 @@ from kiro.rules.specs import AUTOMATIC_INTERVAL, MonitorSpec
 
 EARLY_SECS = 12
 RETRY_SECS = 60
-CUE_SECS = 3  # webhooks this close together are one burst
+WEBHOOK_BURST_SECS = 3  # webhooks this close together are one burst
 MAX_SLACK_SECS = 15
 _EARLY_SHARE = 0.1
 _ALL_SHARE = 0.5
@@ -68,8 +68,11 @@ def slack(interval: float) -> float:
     return min(interval / 20, MAX_SLACK_SECS)
 
 
-def next_cue(now: float, cued_at: float | None) -> float:
-    """When a webhook's probe runs: at once for the first of a burst, and once more for all the rest."""
-    if cued_at is None or abs(now - cued_at) > CUE_SECS:
+def next_webhook_probe(now: float, last: float | None) -> float:
+    """When a webhook's probe runs: at once for the first of a burst, and once more for all the rest.
+
+    `last` is when the last such probe ran, or will.
+    """
+    if last is None or abs(now - last) > WEBHOOK_BURST_SECS:
         return now
-    return cued_at if now < cued_at else cued_at + CUE_SECS
+    return last if now < last else last + WEBHOOK_BURST_SECS

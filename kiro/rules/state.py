@@ -8,13 +8,15 @@ from kiro.rules.pacing import EARLY_SECS
 from kiro.rules.specs import LoopSpec, MonitorSpec
 from kiro.rules.verdict import Verdict
 
+Moment = Annotated[float, Meta(ge=0, lt=1e11)]  # seconds since the epoch, within what a page can show as a date
+
 
 class Idle(Struct, frozen=True, tag=True):
     """No wake is owed."""
 
 
 class Deferred(Struct, frozen=True, tag=True):
-    """A reading was not acted on, because a turn may have changed the pull request. The next one decides."""
+    """Something is waiting to be acted on, but a turn, a pause or an error came first. The next reading decides."""
 
 
 class Held(Struct, frozen=True, tag=True):
@@ -50,15 +52,15 @@ class Need(Struct, frozen=True):
     retry: bool = False  # another wake might help
 
 
-class Automation(Struct, kw_only=True, omit_defaults=True):
+class Automation(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What monitors and loops have in common."""
 
     label: str  # "owner/repo#7", or the start of the goal
     state: Literal["pending", "active", "paused", "ended"] = "pending"
-    started_at: float | None = None  # moved forward by each pause, so that the runtime counts from here
-    paused_at: float | None = None
-    ends_at: float | None = None
-    next_at: Annotated[float, Meta(lt=1e11)] | None = None  # the next probe or cycle, before the year 5000
+    started_at: Moment | None = None  # moved forward by each pause, so that the runtime counts from here
+    paused_at: Moment | None = None
+    ends_at: Moment | None = None
+    next_at: Moment | None = None  # the next probe or cycle
     wake: WakeState = Idle()
     failed_wakes: int = 0  # in a row
     undelivered_wakes: int = 0  # in a row
@@ -71,7 +73,7 @@ class Monitor(Automation, tag="monitor", kw_only=True):
     lane: str  # the host and credential that read it
     baseline: int = 1  # rises when the target or objective changes; only keys accepted in this one count
     probes: int = 0
-    wakes: int = 0
+    wake_count: int = 0  # including those that became notices
     notified: tuple[str, ...] = ()  # the keys of notices that are sent only once
     overtime: bool = False  # the runtime ran out during sleep or downtime, and was extended for one last answer
 
@@ -94,9 +96,9 @@ class Monitor(Automation, tag="monitor", kw_only=True):
 
     # When it looks
     active_at: float = 0  # the last push, or the end of the last turn
-    early: bool = False  # the pull request is busy, so an automatic interval is short
+    early: bool = False  # it is taking early looks: its interval is automatic, and the pull request is busy
     urgent: bool = False  # someone is waiting for the next probe, so it goes before routine ones
-    cued_at: float | None = None  # when the last webhook's probe ran, or will
+    webhook_probe_at: float | None = None  # when the last webhook's probe ran, or will
     stretched_to: int | None = None  # the interval that the quota allows, if that is longer than the wanted one
 
     @property

@@ -19,7 +19,7 @@ Work = Literal[
     "after_checks",  # a problem is new, and waits for the running checks
     "behind_again",  # the only new problem is being behind, which has had all its wakes
     "being_fixed",  # the problems have been sent, and the fix may not show yet
-    "standing",  # the problems have been sent, and outlasted the agent's turn
+    "unfixed",  # the problems have been sent, and outlasted the agent's turn
 ]
 
 
@@ -38,7 +38,7 @@ def triage(
     if not new:
         pushed = all(accepted[problem.key] != snapshot.head for problem in problems)
         fixing = just_after_turn(monitor, now) or (pushed and checks_running(snapshot))
-        return Triage("being_fixed" if fixing else "standing")
+        return Triage("being_fixed" if fixing else "unfixed")
     if 0 < monitor.no_wake_until - now <= NO_WAKE_SECS:
         return Triage("too_soon", monitor.wake if isinstance(monitor.wake, Held | Retrying) else Deferred())
     if isinstance(monitor.wake, Retrying):

@@ -32,6 +32,10 @@ class Verdict(Struct, frozen=True):
     def problems(self) -> list[Reason]:
         return [reason for reason in self.reasons if reason.key]
 
+    @property
+    def last_seen(self) -> str:
+        return f"Last seen: {listed(self.reasons)}."
+
     def has(self, *codes: str) -> bool:
         return any(reason.code in codes for reason in self.reasons)
 
@@ -40,7 +44,7 @@ class History(Struct, frozen=True):
     """What the verdict needs to know of this monitor's past."""
 
     accepted: Mapping[str, str] = {}  # each accepted key, and the head on which it was sent
-    wakes: Sequence[tuple[float, float]] = ()  # when this conversation's wakes began and ended
+    wake_times: Sequence[tuple[float, float]] = ()  # when this conversation's wakes began and ended
     vote_changes: Mapping[str, int] = {}  # by reviewer, on forges whose reviews have no id
 
 
@@ -81,6 +85,10 @@ def classify(
 
 def checks_running(snapshot: Snapshot) -> bool:
     return any(check.state == "running" for check in snapshot.checks)
+
+
+def listed(reasons: Sequence[Reason]) -> str:
+    return one_line("; ".join(reason.text.rstrip(".") for reason in reasons), 400)
 
 
 def is_review_with_id(key: str) -> bool:
@@ -189,12 +197,12 @@ def _thread(thread: Thread, past: History) -> Reason:
 def _crossed(thread: Thread, comment: Comment, reply: Comment, past: History) -> bool:
     """Whether the comment came while the agent was at work on its reply, so that the reply is to something earlier."""
     return f"thread:{thread.id}:{comment.id}" not in past.accepted and any(
-        start < comment.created_at <= reply.created_at <= end for start, end in past.wakes
+        start < comment.created_at <= reply.created_at <= end for start, end in past.wake_times
     )
 
 
 def _is_agents(comment: Comment, is_reply: bool, past: History) -> bool:
     # Forges give a comment's time in whole seconds, so a wake's start is rounded down to match.
     return comment.own and (
-        comment.marked or (is_reply and any(int(start) <= comment.created_at <= end for start, end in past.wakes))
+        comment.marked or (is_reply and any(int(start) <= comment.created_at <= end for start, end in past.wake_times))
     )

@@ -1,7 +1,6 @@
 """What a record has done so far: its timeline, the keys that it accepted, and what its wakes spent."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from typing import Self
 
 from peewee import AutoField, FloatField, IntegerField, TextField
@@ -55,23 +54,23 @@ class AcceptedKey(Model):
         return cls.find(f"automation_id = ? AND baseline = ? AND turn_id IN ({completed})", record_id, baseline)
 
 
-def accepted_keys(ids: Collection[int]) -> dict[int, dict[str, str]]:
+def accepted_keys(ids: list[int]) -> dict[int, dict[str, str]]:
     """For each record, the keys accepted in its present baseline, with the head on which each was."""
     accepted: dict[int, dict[str, str]] = defaultdict(dict)
-    for record_id, key, head in db.rows(
-        "SELECT a.id, k.key, k.head FROM automation a JOIN accepted_key k "
-        f"ON k.automation_id = a.id AND k.baseline = a.baseline WHERE a.id IN ({marks(ids)})",
-        *ids,
-    ):
-        accepted[record_id][key] = head
+    for some in _chunks(ids):
+        for record_id, key, head in db.rows(
+            "SELECT a.id, k.key, k.head FROM automation a JOIN accepted_key k "
+            f"ON k.automation_id = a.id AND k.baseline = a.baseline WHERE a.id IN ({marks(some)})",
+            *some,
+        ):
+            accepted[record_id][key] = head
     return accepted
 
 
 def usage_of(ids: list[int]) -> dict[int, Usage]:
     """For each record. It is summed from turns, so that a turn can finish after its record has ended."""
     usage: dict[int, Usage] = defaultdict(Usage)
-    for start in range(0, len(ids), _MAX_IDS):
-        some = ids[start : start + _MAX_IDS]
+    for some in _chunks(ids):
         for record_id, turns, tokens, cached, unreported in db.rows(
             "SELECT automation_id, count(*), total(tokens), total(cached_tokens), "
             "total(result IS NOT NULL AND tokens IS NULL) FROM turn "
@@ -94,3 +93,7 @@ def wake_times(conversation_id: int) -> list[tuple[float, float]]:
         "WHERE conversation_id = ? AND automation_id IS NOT NULL AND sent_at IS NOT NULL",
         conversation_id,
     )
+
+
+def _chunks(ids: list[int]) -> list[list[int]]:
+    return [ids[start : start + _MAX_IDS] for start in range(0, len(ids), _MAX_IDS)]

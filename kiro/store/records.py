@@ -1,6 +1,7 @@
 """A record is a monitor or a loop as it is stored. Only the engine writes one."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -63,19 +64,20 @@ class Record(Model):
 
     @cached_property
     def automation(self) -> Monitor | Loop | Damaged:
-        try:
+        with suppress(msgspec.DecodeError):
             automation: Monitor | Loop = _STATE.decode(self.state_json)
-        except msgspec.DecodeError:
-            known: dict[str, Any] = {name: getattr(self, name) for name in ("state", "label", "ends_at", "error")}
-            need = Need("fault", self.need) if self.need else None
-            return Damaged(message=DamagedRecord(self.id).message, next_at=self.due_at, need=need, **known)
-        return automation
+            if automation.state == self.state:
+                return automation
+        known: dict[str, Any] = {name: getattr(self, name) for name in ("state", "label", "ends_at", "error")}
+        need = Need("fault", self.need) if self.need else None
+        return Damaged(message=DamagedRecord(self.id).message, next_at=self.due_at, need=need, **known)
 
     @property
     def spec(self) -> Spec:
-        if isinstance(self.automation, Damaged):
-            raise DamagedRecord(self.id)
-        return self.automation.spec
+        """Read by itself, so that a record which is damaged elsewhere can still be restarted."""
+        if spec := _spec_in(self.state_json):
+            return spec
+        raise DamagedRecord(self.id)
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -101,6 +103,10 @@ class Record(Model):
         if changed := {name: value for name, value in columns.items() if value != getattr(self, name)}:
             self.change(**changed)
         self.automation = automation
+
+    def mark_damaged(self) -> None:
+        """For a state that can be read but not written back. It is kept whole, inside one that cannot be read."""
+        self.change(state_json=encode({"type": "damaged", "was": self.state_json}))
 
     def keep_snapshot(self, snapshot: Snapshot | None) -> None:
         if snapshot:
@@ -147,9 +153,12 @@ class Record(Model):
         return cls.find("state = 'active' AND lane IS NOT NULL")
 
     @classmethod
-    def due_by(cls, lane: str | None, moment: float) -> list[Self]:
-        """Loops have no lane."""
-        return cls.find("state = 'active' AND lane IS ? AND due_at <= ?", lane, moment)
+    def due_before(cls, lane: str, moment: float) -> list[Self]:
+        return cls.find("state = 'active' AND lane = ? AND due_at < ?", lane, moment)
+
+    @classmethod
+    def due_loops(cls, now: float) -> list[Self]:
+        return cls.find("state = 'active' AND lane IS NULL AND due_at <= ?", now)
 
     @classmethod
     def cued(cls, forge: str, project: str, number: int | None, head: str) -> list[Self]:
@@ -191,7 +200,14 @@ def columns_of(automation: Automation) -> dict[str, object]:
 
 
 class _WithSpec(msgspec.Struct):
-    spec: MonitorSpec
+    spec: Spec
+
+
+def _spec_in(state_json: str) -> Spec | None:
+    try:
+        return msgspec.json.decode(state_json, type=_WithSpec).spec
+    except msgspec.DecodeError:
+        return None
 
 
 class Candidate(NamedTuple):
@@ -208,10 +224,8 @@ class Candidate(NamedTuple):
     @property
     def target(self) -> Target | None:
         """None if the record is damaged."""
-        try:
-            return msgspec.json.decode(self.state_json, type=_WithSpec).spec.target
-        except msgspec.DecodeError:
-            return None
+        spec = _spec_in(self.state_json)
+        return spec.target if isinstance(spec, MonitorSpec) else None
 
 
 def candidates(lane: str, now: float, until: float, limit: int) -> list[Candidate]:

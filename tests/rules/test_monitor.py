@@ -146,8 +146,10 @@ FAILED_READS = {
 
 LOOKING = {
     "a webhook": Row({}, e.Webhook(), {"urgent": True}, [AT_ONCE]),
-    "a burst of them": Row({"cued_at": NOW - 1}, e.Webhook(), {}, [LookAgain(NOW + 2)]),
-    "one that came during a probe": Row({"cued_at": NOW + 2}, reading(SLOW), {"urgent": True}, [LookAgain(NOW + 2)]),
+    "a burst of them": Row({"webhook_probe_at": NOW - 1}, e.Webhook(), {}, [LookAgain(NOW + 2)]),
+    "one that came during a probe": Row(
+        {"webhook_probe_at": NOW + 2}, reading(SLOW), {"urgent": True}, [LookAgain(NOW + 2)]
+    ),
     "the lane's rate limit": Row({}, e.LaneRateLimited("Wait.", NOW + 500), {"error": "Wait."}, [LookAgain(NOW + 500)]),
     "one that lifts in time": Row({}, e.LaneRateLimited("Wait.", NOW + 100), {"error": ""}, [UNCHANGED]),
     "the clock set back": Row({}, e.ClockSetBack(150), {}, [LookAgain(NOW + 50)]),

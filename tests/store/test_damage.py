@@ -13,6 +13,9 @@ DAMAGE = {
     "its settings": "json_set(state_json, '$.spec', 7)",
     "its wake": "json_set(state_json, '$.wake', 'soon')",
     "a time past all calendars": "json_set(state_json, '$.next_at', 1e18)",
+    "its end": "json_set(state_json, '$.ends_at', 1e18)",
+    "a field's name": """replace(state_json, '"state":', '"statf":')""",
+    "a state that is not the record's": "json_set(state_json, '$.state', 'pending')",
 }
 
 
@@ -58,6 +61,25 @@ def test_a_record_that_cannot_be_read_calls_for_the_person(damage, kind, how):
     assert victim.wakes == []
     assert any("damaged" in notice for notice in victim.notices)
     assert victim.ending == ("user_stop", "user_stop")
+
+
+def test_a_state_that_can_be_read_but_not_written_calls_for_the_person(damage, caplog):
+    caplog.set_level("CRITICAL", "kiro.automations.engine")  # the refused write is logged, rightly
+    victim = damage("monitor", "automation", "state_json = json_set(state_json, '$.spec.interval_secs', -60)")
+    assert any("damaged" in notice for notice in victim.notices)
+
+
+def test_a_damaged_record_can_be_paused_stopped_and_restarted_and_refuses_the_rest(app, github):
+    chat = app.watch(github.pull().check("tests", "running"))
+    with db.write():
+        db.rows(f"UPDATE automation SET state_json = {DAMAGE['its wake']}")
+    assert chat.act("pause")["state"] == "paused"
+    for action in ("resume", "check", "retry"):
+        status, message = chat.refusal("POST", f"/automation/{action}")
+        assert status == 409 and "damaged" in message
+    chat.act("stop")
+    chat.act("restart")
+    assert chat.status == "pending"
 
 
 def test_a_damaged_reading_stops_no_other_record(damage):

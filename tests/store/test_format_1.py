@@ -48,7 +48,7 @@ def test_every_record_keeps_its_settings_deadlines_and_last_reading(instance):
     for row in rows:
         record = Record.by_id(row["id"])
         state = json.loads(msgspec.json.encode(record.automation))
-        for name in ("started_at", "paused_at", "ends_at", "next_at", "cued_at"):
+        for name in ("started_at", "paused_at", "ends_at", "next_at"):
             assert state.get(name) == row[name], name
         assert state["spec"] == json.loads(row["spec_json"])
         assert state.get("tally", {}) == json.loads(row["tally_json"])
@@ -83,9 +83,17 @@ def test_the_flags_of_a_wake_become_one_value(upgraded, memory, wake_due, wake):
 
 
 def test_all_that_a_monitor_remembered_comes_through(upgraded):
-    same = {"head": HEAD, "digest": "d", "read_at": 1, "changed_at": 2, "green_since": 3, "overtime": True, "wakes": 4}
+    same = {"head": HEAD, "digest": "d", "read_at": 1, "changed_at": 2, "green_since": 3, "overtime": True}
     same |= {"stretched_to": 900}
-    renamed = {"failures": 2, "undelivered": 1, "errors": 5, "error_at": 6, "pushed_at": 70, "turn_ended_at": 80}
+    renamed = {
+        "wakes": 4,
+        "failures": 2,
+        "undelivered": 1,
+        "errors": 5,
+        "error_at": 6,
+        "pushed_at": 70,
+        "turn_ended_at": 80,
+    }
     renamed |= {"unsure_until": 84, "noticed": ["draft", "standing:4"], "votes": {"sam": ["-10", 3]}}
     monitor = upgraded(FAILING, same | renamed, need="Help", hurry=1, early=1, gap=12, cued_at=9)
     assert {name: getattr(monitor, name) for name in same} == same
@@ -94,7 +102,7 @@ def test_all_that_a_monitor_remembered_comes_through(upgraded):
     assert (monitor.active_at, monitor.no_wake_until, monitor.no_alarm_until) == (80, 84, 90)
     assert (monitor.notified, monitor.votes) == (("draft", "standing:4"), {"sam": ("-10", 3)})
     assert monitor.need == Need("standing:4", "Help", retry=True)
-    assert (monitor.urgent, monitor.interval, monitor.cued_at) == (True, 12, 9)
+    assert (monitor.urgent, monitor.interval, monitor.webhook_probe_at, monitor.wake_count) == (True, 12, 9, 4)
 
 
 @pytest.mark.parametrize("check_now", [False, True])

@@ -50,6 +50,7 @@ def overwrite(path, offset, data):
 
 def test_a_full_disk(server, refusal, agent):
     command = server.command
+    server.env["PYTHONDONTWRITEBYTECODE"] = "1"  # under the limit, Python would leave cut-off files in the checkout
     server.command = ("sh", "-c", 'ulimit -f 2 && exec "$@"', "sh", *command)
     assert "free space" in refusal()
     server.command = command

@@ -53,8 +53,10 @@ def up(migrator: Any, db: Any) -> None:
 
 
 def _state(row: Row) -> Row:
+    spec = None
     try:
-        spec, memory = json.loads(row["spec_json"]), json.loads(row["memory_json"])
+        spec = json.loads(row["spec_json"])
+        memory = json.loads(row["memory_json"])
         return {
             "type": row["kind"],
             "spec": spec,
@@ -65,7 +67,7 @@ def _state(row: Row) -> Row:
             **(_loop(row, memory) if row["kind"] == "loop" else _monitor(row, memory, spec["interval_secs"] or 300)),
         }
     except (ValueError, TypeError, AttributeError, KeyError):
-        return {"type": "damaged", "format_1": row}  # it could not be read before either; nothing of it is dropped
+        return {"type": "damaged", "spec": spec, "was": row}  # it could not be read before either; nothing is dropped
 
 
 def _need(row: Row, memory: Row) -> Row | None:
@@ -87,9 +89,11 @@ def _monitor(row: Row, memory: Row, interval: int) -> Row:
     with suppress(ValueError, TypeError):  # it is only shown, so a monitor ran on with this damaged
         tally = {str(state): int(number) for state, number in dict(json.loads(row["tally_json"])).items()}
     return {
-        **_pick(row, "lane", "baseline", "probes", "title", "head", "cued_at"),
-        **_pick(memory, "wakes", "overtime", "votes", "digest", "read_at", "changed_at", "green_since", "stretched_to"),
+        **_pick(row, "lane", "baseline", "probes", "title", "head"),
+        **_pick(memory, "overtime", "votes", "digest", "read_at", "changed_at", "green_since", "stretched_to"),
         "wake": _wake(row, memory),
+        "wake_count": memory.get("wakes", 0),
+        "webhook_probe_at": row["cued_at"],
         "notified": memory.get("noticed", []),
         "verdict": row["status"] and {"status": row["status"], "reasons": json.loads(row["reasons_json"])},
         "tally": tally,

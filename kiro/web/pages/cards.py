@@ -7,7 +7,7 @@ from kiro.rules.budgets import Usage
 from kiro.rules.endings import ENDINGS, Ending
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Spec
-from kiro.rules.state import Monitor
+from kiro.rules.state import Damaged, Monitor
 from kiro.rules.verdict import Reason
 from kiro.store import listings
 from kiro.store.conversations import Approval, Turn
@@ -124,7 +124,9 @@ def cards(records: list[Record], with_checks: bool = False) -> list[Card]:
         badge = activity.badge(record.conversation_id) if record.state == "active" else None
         card = Card(record, usage[record.id], badge or badge_of(record), current and record.state == "ended", unseen)
         try:
-            card.spec = record.spec
+            if isinstance(record.automation, Damaged):
+                raise DamagedRecord(record.id)
+            card.spec = record.automation.spec
             card.snapshot = record.snapshot if with_checks else None
         except DamagedRecord as error:
             card.damage = error.message
