@@ -3,9 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Literal, TypeVar
 from urllib.parse import SplitResult
 
 from msgspec import Struct
@@ -19,8 +20,11 @@ from kiro.settings import Settings
 if TYPE_CHECKING:
     from kiro.forges.http import Client
 
-# How many pull requests of one host are read in parallel. Read one by one, a long list would take several intervals.
-_PARALLEL_READS = 4
+# How many pull requests, or parts of one, are read in parallel. One by one, a long list would take several intervals.
+PARALLEL_READS = 4
+
+K = TypeVar("K")
+T = TypeVar("T")
 
 USE_A_LOOP = "For anything else, use a goal loop."
 
@@ -68,6 +72,35 @@ class Access:
     secrets: Secrets
 
 
+def side_by_side(read: Callable[[K], T], items: Sequence[K]) -> list[T]:
+    """`read` of each item, in order, a few at a time. After an error no more are begun, and it is raised."""
+    waiting = SimpleQueue[int]()
+    for index in range(len(items)):
+        waiting.put(index)
+    results: dict[int, T] = {}
+    errors: list[Exception] = []
+
+    def work() -> None:
+        with suppress(Empty):
+            while not errors:
+                index = waiting.get_nowait()
+                try:
+                    results[index] = read(items[index])
+                except Exception as error:
+                    errors.append(error)
+
+    # Not a ThreadPoolExecutor, whose threads would hold up Ctrl-C until a slow forge had answered.
+    helpers = [threading.Thread(target=work, name="read", daemon=True) for _ in items[1:PARALLEL_READS]]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
+
+
 class Adapter(ABC):
     """Reads one host with one credential. Its methods may be called from several threads."""
 
@@ -76,7 +109,7 @@ class Adapter(ABC):
     @property
     def batch_size(self) -> int:
         """How many targets `read` should be given at once."""
-        return _PARALLEL_READS
+        return PARALLEL_READS
 
     @property
     def quota(self) -> Quota | None:
@@ -92,22 +125,14 @@ class Adapter(ABC):
 
     def read(self, targets: Sequence[Target]) -> list[Snapshot | ForgeError]:
         """One result for each target, in order. A target's failure is its own result, never raised."""
-        results = [Future[Snapshot | ForgeError]() for _ in targets]
 
-        def fill(index: int) -> None:
+        def read_or_fail(target: Target) -> Snapshot | ForgeError:
             try:
-                results[index].set_result(self.read_one(targets[index]))
+                return self.read_one(target)
             except ForgeError as error:
-                results[index].set_result(error)
-            except Exception as error:
-                results[index].set_exception(error)
+                return error
 
-        # Not a ThreadPoolExecutor, whose threads would hold up Ctrl-C until a slow forge had answered.
-        for index in range(1, len(targets)):
-            threading.Thread(target=fill, args=(index,), name="read", daemon=True).start()
-        if targets:
-            fill(0)
-        return [result.result() for result in results]
+        return side_by_side(read_or_fail, targets)
 
     @abstractmethod
     def read_one(self, target: Target) -> Snapshot: ...

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from kiro.forges.base import side_by_side
 from kiro.forges.cache import Cache
 from kiro.forges.gitea.client import GiteaClient, pull_path, repository_path
 from kiro.forges.gitea.replies import ACTIONS_USER_ID, GHOST, LineComment, PullRequest, Review, User
@@ -90,19 +91,22 @@ class Reviews:
         answer and no thread is open: that is the only case in which a reopened one could be mistaken for ready.
         """
         counts = {review.id: review.comments_count for review in reviews if review.comments_count}
+        cached = {review: self._comments.get(review, count) for review, count in counts.items()}
+        comments = {review: known for review, known in cached.items() if known is not None}
         just_read: set[int] = set()
 
         def load(review: int) -> list[LineComment]:
-            just_read.add(review)
-            return self._client.get(f"{pull_path(target)}/reviews/{review}/comments", list[LineComment])
+            read = self._client.get(f"{pull_path(target)}/reviews/{review}/comments", list[LineComment])
+            self._comments.put(review, read, counts[review])
+            return read
 
         def found(reread: set[int]) -> list[OpenThread]:
-            for review in reread - just_read:
-                self._comments.put(review, load(review), counts[review])
-            comments = {each: self._comments.get_or_load(each, partial(load, each), counts[each]) for each in counts}
+            wanted = sorted(reread - just_read)
+            comments.update(zip(wanted, side_by_side(load, wanted), strict=True))
+            just_read.update(wanted)
             return open_threads(comments, pull.user)
 
-        threads = found(set())
+        threads = found(counts.keys() - comments.keys())
         threads = found({review for thread in threads for review in thread.reviews})
         return found(set(counts)) if fresh and not threads else threads
 
