@@ -69,7 +69,7 @@ def is_loopback(host: str) -> bool:
 def _server_url(text: str) -> str:
     """A server's home page, as `scheme://host[:port][/path]`. People also leave out the scheme, or add `/api/v1`."""
     parts = _split(text if "://" in text else f"https://{text}")
-    host, path = (parts.hostname or "").rstrip("."), parts.path.rstrip("/").removesuffix("/api/v1")
+    host, path = (parts.hostname or "").rstrip("."), re.sub(r"(?i)(/api/v1)?/*$", "", parts.path, count=1)
     if "@" in parts.netloc:
         raise ValueError("must not hold a login; give the token as `token`")
     well_formed = re.fullmatch(r"[a-z0-9.-]+", host) and re.fullmatch(r"(/(?!\.+(/|$))[A-Za-z0-9_.~-]+)*", path)
@@ -86,6 +86,10 @@ def _servers(value: object) -> object:
     if isinstance(value, str):
         with suppress(json.JSONDecodeError):  # then it stays text, and is refused below
             value = json.loads(value) if "{" in value else _names(value)
+    if isinstance(value, dict) and any(str(key).isdecimal() for key in value):  # from …__SERVERS__0__TOKEN
+        raise ValueError(
+            f'takes one variable for the whole list: {ENV_PREFIX}GITEA__SERVERS=\'[{{"url": "…", "token": "…"}}]\''
+        )
     servers = [value] if isinstance(value, dict) else value
     if not isinstance(servers, list) or not all(isinstance(each, str | dict | GiteaServer) for each in servers):
         raise ValueError('must be a list such as [{url = "https://codeberg.org", token = "YOUR_TOKEN"}]')

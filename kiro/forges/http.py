@@ -15,7 +15,7 @@ import msgspec
 import requests
 import urllib3
 
-from kiro.forges.base import Access, Failure, ForgeError, Quota
+from kiro.forges.base import PARALLEL_READS, Access, Failure, ForgeError, Quota
 from kiro.forges.logins import Login
 from kiro.rules.text import one_line
 
@@ -29,6 +29,7 @@ _KEEP_ALIVE_SECS = 90  # a router may silently drop a connection that has been i
 _MAX_REDIRECTS = 5
 _MAX_CACHED = 8000
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "record layer failure")  # by OpenSSL's version
 
 T = TypeVar("T")
 
@@ -59,7 +60,7 @@ class Client:
         self._headers.update(headers)
         self._origin = _origin(base_url)
         # The transport without a Session: no cookies, and no ~/.netrc login slipped into an anonymous request.
-        self._transport = requests.adapters.HTTPAdapter()
+        self._transport = requests.adapters.HTTPAdapter(pool_maxsize=PARALLEL_READS**2)
         self._sent_at = 0.0
         self._routes: dict[tuple[str, str], Mapping[str, Any]] = {}
         self._cache: dict[tuple[str, object], tuple[str, Page[Any]]] = {}
@@ -292,7 +293,9 @@ class Client:
             if isinstance(cause, socket.gaierror) or getattr(cause, "errno", None) in _NO_ROUTE:
                 return ForgeError("offline", f"Offline: {host} cannot be reached from this network.")
             cause = cause.__cause__ or cause.__context__
-        if isinstance(error, requests.exceptions.SSLError):
+        if isinstance(error, requests.exceptions.SSLError) and any(word in str(error) for word in _NOT_TLS):
+            text = f"{host} does not speak https. Check the scheme and port in {self.url_setting}."
+        elif isinstance(error, requests.exceptions.SSLError):
             text = f"No trusted TLS connection to {host}. For a private CA, set REQUESTS_CA_BUNDLE to its certificate."
         elif isinstance(error, requests.exceptions.ProxyError):
             text = f"The proxy did not connect to {host}. Check HTTPS_PROXY and NO_PROXY."

@@ -48,6 +48,9 @@ class GiteaClient(Client):
     def refusal(self, reply: requests.Response) -> ForgeError | None:
         if reply.status_code == 401 and "Authorization" not in reply.request.headers:
             return ForgeError("permission", self.hidden("this"), status=401)  # "token is required": none was refused
+        if reply.status_code == 404 and not self.excerpt(reply).lstrip().startswith("{"):  # the API's own are JSON
+            text = f"No Gitea API answers at {self.base_url}. Check {self.url_setting}, and restart."
+            return ForgeError("not_found", text, status=404)
         return super().refusal(reply)
 
     def each(self, path: str, shape: type[list[T]], params: Mapping[str, str | int] = {}) -> Iterator[T]:

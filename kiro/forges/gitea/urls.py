@@ -38,10 +38,11 @@ def why_refused(url: SplitResult) -> str | None:
         return None
     scheme = url.scheme if is_loopback(url.hostname or "") else "https"
     server = one_line(f"{scheme}://{url.netloc}{found['root']}", 120)
+    plain = " It must be served over https: plain http is only for localhost." if scheme != url.scheme else ""
     return (
         f"{server} is not a listed server. If it runs Gitea or Forgejo, add "
         f'servers = [{{url = "{server}", token = "YOUR_TOKEN"}}] under [gitea] in config.toml, or add that entry to '
-        f"the list there, and restart. {USE_A_LOOP}"
+        f"the list there, and restart.{plain} {USE_A_LOOP}"
     )
 
 
