@@ -24,7 +24,7 @@ def test_a_server_with_no_token_reads_public_repositories_only(app, watch, relay
     repository.set_status(pull.head, "tests", "failure")
     assert len(watch(pull).wakes) == 1
     private = watch(author.create_repository(private=True).open_pull({"a": "1"}))
-    assert private.ending == ("blocked", "not_found") and "gitea.servers" in private.notices[-1]
+    assert private.ending == ("blocked", "not_found") and "if it is private: Make a token" in private.notices[-1]
     assert credentials(relay) == {None}
 
 
@@ -56,6 +56,17 @@ def test_a_server_taken_off_the_list_is_not_read_again(app, watch, relay, pull):
     relay.requests.clear()
     app.advance(60)
     assert "no longer in gitea.servers" in chat.notices[-1] and relay.requests == []
+
+
+def test_a_plain_http_server_listed_without_its_scheme_is_named_as_such(app, watch, relay, pull):
+    app.restart(gitea={"servers": [f"127.0.0.1:{relay.port}"]})
+    assert "does not speak https. Check the scheme and port in the server's url" in str(watch(pull).record["error"])
+
+
+def test_an_address_where_no_gitea_answers_is_not_taken_for_a_private_repository(app, gitea):
+    app.restart(gitea={"servers": [f"{gitea.url}/wrong"]})
+    chat = app.watch(f"{gitea.url}/wrong/acme/widgets/pulls/1")
+    assert chat.ending == ("blocked", "not_found") and "No Gitea API answers at" in chat.notices[-1]
 
 
 def test_a_renamed_private_repository_is_followed(reader, author):
@@ -98,7 +109,7 @@ def test_the_requests_of_a_quiet_probe(reader, repository, pull, reviewer):
     pull.resolve(reviewer, comment)
     assert quiet() == 3
     repository.set_status(pull.head, "tests", "success")
-    assert quiet() == 5
+    assert quiet() == 6
 
 
 @pytest.mark.parametrize("problem", ["check", "required", "thread", "review", "conflict"])

@@ -15,6 +15,7 @@ jobs:
   test: {name: Unit tests, runs-on: any, needs: lint, steps: [{run: test}]}
 """
 READY_TO_MERGE = ["Ready to merge"]
+BEHIND = ["Behind main, and must be up to date"]
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +128,7 @@ def test_required_checks_are_globs_that_any_reader_sees(read_as, repository, pul
     repository.set_status(pull.head, "ci/unit/linux", "warning")
     repository.set_status(pull.head, "style", "skipped")
     assert [check.name for check in reader.snapshot(pull).checks if check.required] == ["ci/unit/linux", "style"]
-    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
+    assert reader.reasons(pull) == ["Ready for review"]
     pull.merge(reviewer)
 
 
@@ -138,44 +139,90 @@ def test_a_rule_added_during_a_watch_that_names_no_check_wants_one(reader, repos
     assert "required status" in refusal_to_merge(pull, reviewer)
 
 
-def test_behind_is_work_where_forbidden_and_unconfirmed_where_the_rule_is_hidden(
-    reader, read_as, repository, pull, reviewer
-):
+def test_behind_is_work_only_where_it_is_known_to_be_forbidden(reader, read_as, repository, pull, reviewer):
     repository.protect("ma*")
     repository.commit("main", {"other.py": "new\n"})
     eventually(lambda: reader.reasons(pull, "merge_ready") == READY_TO_MERGE)
 
     repository.call("PATCH", "/branch_protections/ma*", {"block_on_outdated_branch": True})
-    eventually(lambda: reader.reasons(pull) == ["Behind main, and must be up to date"])
+    eventually(lambda: reader.reasons(pull) == BEHIND)
     writer = read_as(reviewer.token)
     eventually(lambda: writer.reasons(pull) == ["Ready for review"])
-    assert "behind its base, and Gitea tells only" in writer.reasons(pull, "merge_ready")[0]
 
+    others = dict.fromkeys(
+        ("allow_merge_commits", "allow_rebase", "allow_rebase_explicit", "allow_squash_merge"), False
+    )
+    repository.call("PATCH", "", others | {"has_pull_requests": True, "allow_fast_forward_only_merge": True})
+    eventually(lambda: writer.reasons(pull) == BEHIND)
+
+    repository.call("PATCH", "", {"has_pull_requests": True, "allow_merge_commits": True})
     repository.owner.call("POST", f"{pull.path}/update")
     assert not reader.snapshot(pull).behind
-    assert eventually(lambda: writer.reasons(pull, "merge_ready") == READY_TO_MERGE)
 
 
-def test_a_protected_file_an_open_dependency_and_an_archive_each_block(reader, read_as, clock, repository, pull):
+@pytest.mark.parametrize(
+    ("rule", "administrator", "refusal", "notice"),
+    [
+        (
+            {"protected_file_patterns": "src/*.py"},
+            False,
+            "protected files",
+            "an administrator's token in gitea.servers.",
+        ),
+        ({"require_signed_commits": True}, False, "wont sign", "an administrator's token in gitea.servers."),
+        ({"require_signed_commits": True}, True, "wont sign", "as the person who will merge it."),
+    ],
+)
+def test_a_rule_that_we_cannot_confirm_is_told_once_and_is_never_ready_to_merge(
+    app, relay, watch, repository, pull, reviewer, rule, administrator, refusal, notice
+):
+    repository.protect(required_approvals=1, **rule)
+    if not administrator:
+        app.restart(gitea=relay.settings(reviewer.token))
+    chat = watch(pull, objective="merge_ready", interval_secs=60)
+    assert (reasons(chat), chat.record["need"]) == (["Waiting for approval"], None)
+
+    pull.review(reviewer, "APPROVED")
+    assert refusal in refusal_to_merge(pull, reviewer)
+    app.advance(240)
+    assert (chat.status, chat.wakes) == ("waiting", [])
+    assert sum(notice in each for each in chat.notices) == 1
+
+
+def test_a_protected_file_and_an_archive_each_block(reader, repository, pull):
     repository.protect(protected_file_patterns="*.py; docs/**")
     assert reader.reasons(pull) == ["Ready for review"]
     repository.call("PATCH", "/branch_protections/main", {"protected_file_patterns": "docs/**;SRC/*.py"})
     assert reader.reasons(pull) == ["It changes a protected file: src/app.py"]
     repository.call("DELETE", "/branch_protections/main")
 
-    repository.call("PATCH", "", {"has_issues": True})
-    issue = repository.call("POST", "/issues", {"title": "First"})["number"]
-    owner, name = repository.full_name.split("/")
-    repository.call("POST", f"/issues/{pull.number}/dependencies", {"owner": owner, "repo": name, "index": issue})
-    clock.advance(900)
-    assert reader.reasons(pull) == [f"It depends on #{issue}, which is open"]
-    narrow = read_as(repository.owner.new_token("read:repository"))
-    assert "does not show what this pull request depends on" in narrow.reasons(pull, "merge_ready")[0]
-    repository.call("PATCH", f"/issues/{issue}", {"state": "closed"})
-    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
-
     repository.call("PATCH", "", {"archived": True})
     assert reader.reasons(pull) == ["The repository is archived"]
+
+
+def depend(pull, repository, number):
+    owner, name = repository.full_name.split("/")
+    pull.repository.call("POST", f"/issues/{pull.number}/dependencies", {"owner": owner, "repo": name, "index": number})
+
+
+@pytest.mark.parametrize("has_issues", [True, False])
+def test_a_new_dependency_blocks_at_once_and_until_it_is_closed(reader, read_as, author, repository, pull, has_issues):
+    repository.call("PATCH", "", {"has_issues": has_issues})
+    first = repository.open_pull({"first.py": "new\n"}, branch="first")
+    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
+    depend(pull, repository, first.number)
+    assert reader.reasons(pull) == [f"It depends on {repository.full_name}#{first.number}, which is open"]
+    narrow = read_as(author.new_token("read:repository"))
+    assert "does not show what this pull request depends on" in narrow.reasons(pull, "merge_ready")[0]
+    first.edit(state="closed")
+    assert reader.reasons(pull, "merge_ready") == READY_TO_MERGE
+
+
+def test_a_dependency_in_a_private_repository_is_unconfirmed(read_as, author, pull, reviewer):
+    private = author.create_repository(private=True)
+    depend(pull, private, private.call("POST", "/issues", {"title": "First"})["number"])
+    for token in (reviewer.token, None):
+        assert "that this login may not see" in read_as(token).reasons(pull, "merge_ready")[0]
 
 
 @pytest.mark.parametrize("private", [False, True], ids=["public", "private"])

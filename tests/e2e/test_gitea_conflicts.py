@@ -101,6 +101,27 @@ def test_each_kind_of_change_is_judged_as_gitea_judges_it_in_the_end(reader, aut
     assert {name: reader.snapshot(pull).mergeable for name, pull in pulls.items()} == expected
 
 
+def test_a_head_with_nothing_to_merge_or_with_another_history_is_not_ready(reader, repository, pull, tmp_path):
+    clone = repository.clone(tmp_path / "clone")
+    clone.git("merge", "origin/ours")
+    clone.push({"later.py": "new\n"})
+    assert reader.reasons(pull) == ["Its base already has all of its commits, so Gitea will not merge it"]
+
+    clone.git("checkout", "--orphan", "unrelated")
+    clone.git("commit", "--message", "Start again")
+    clone.git("push", "--force", "origin", "unrelated:ours")
+    assert reader.reasons(pull) == ["Conflicts with main"]
+
+
+def test_a_new_base_is_judged_on_the_first_reading(reader, repository, pull):
+    repository.commit("release/1", {"src/app.py": edited(l3="theirs")}, start="main")
+    repository.protect("release/*", checks=["tests"])
+    assert reader.reasons(pull) == ["Ready for review"]
+    pull.edit(base="release/1")
+    assert reader.reasons(pull)[0] == "Conflicts with release/1"
+    assert reader.snapshot(pull).unreported == ("tests",)
+
+
 def test_two_files_added_under_one_name_conflict(reader, repository):
     pull = repository.open_pull({"new/file": "ours\n"})
     repository.commit("main", {"new/file": "theirs\n"})

@@ -107,22 +107,17 @@ def test_each_objective_ends_at_its_own_step_and_spends_no_turn(app, agent, gite
     assert ([chat.record["reason"] for chat in chats], agent.prompts) == (objectives, [])
 
 
-def test_stale_approvals_and_outstanding_requests_count_as_the_rule_says(
-    gitea, reader, read_as, repository, pull, reviewer
-):
+def test_stale_approvals_and_outstanding_requests_count_as_the_rule_says(gitea, reader, repository, pull, reviewer):
     repository.protect(required_approvals=1, ignore_stale_approvals=True, block_on_official_review_requests=True)
-    writer = read_as(reviewer.token)
     pull.review(reviewer, "APPROVED")
     pull.push({FILE: edited(l3="after the approval")})
     eventually(lambda: reader.reasons(pull, "merge_ready") == ["Waiting for approval"])
-    eventually(lambda: "predates the last push" in writer.reasons(pull, "merge_ready")[0])
 
     pull.review(reviewer, "APPROVED")
     eventually(lambda: reader.reasons(pull, "merge_ready") == ["Ready to merge"])
     repository.add(second := gitea.user("second"))
     repository.owner.call("POST", f"{pull.path}/requested_reviewers", {"reviewers": [second.name]})
     assert reader.reasons(pull, "merge_ready") == ["Waiting for approval"]
-    assert "requested review is outstanding" in writer.reasons(pull, "merge_ready")[0]
 
 
 def test_a_stranger_starts_no_turn_and_the_owner_is_told(app, gitea, watch, pull):

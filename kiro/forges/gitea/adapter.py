@@ -53,7 +53,7 @@ class GiteaAdapter(Adapter):
         fresh = not (held_up or threads)
         rules = unseen.shown("the base branch's rules", lambda: self._rules.of_base(target, pull, fresh)) or NO_RULES
 
-        incomplete = []
+        incomplete = ["Its base already has all of its commits, so Gitea will not merge it"] if merging.empty else []
         if pull.state != "open" or any(review.state not in STATES for review in reviews):
             incomplete.append("The pull request or one of its reviews is in a state that we do not know")
         if len({status.context for status in statuses}) < len(statuses):
@@ -72,7 +72,7 @@ class GiteaAdapter(Adapter):
             incomplete=tuple(incomplete),
             hidden=tuple(unseen.sentences),
         )
-        return self._rules.apply(snapshot, target, pull, rules, reviews, merging.behind)
+        return self._rules.apply(snapshot, target, pull, rules, reviews, merging.behind, fresh)
 
     def log(self, target: Target, check: Check) -> Iterator[bytes]:
         return checks.read_log(self.client, target, self._pull(target), check)

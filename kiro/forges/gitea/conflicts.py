@@ -19,7 +19,7 @@ from kiro.forges.base import ForgeError
 from kiro.forges.cache import Cache
 from kiro.forges.gitea.client import GiteaClient
 from kiro.forges.gitea.replies import PullRequest
-from kiro.forges.gitea.trial_merge import Clash, Outcome, Result, TrialMerge
+from kiro.forges.gitea.trial_merge import Known, Outcome, Result, TrialMerge
 from kiro.forges.partial import Unseen
 from kiro.rules.specs import Target
 
@@ -32,22 +32,23 @@ Mergeable = Literal["yes", "conflict", "unknown"]
 class Merging(NamedTuple):
     mergeable: Mergeable
     behind: bool
+    empty: bool = False
 
 
 class Conflicts:
     def __init__(self, client: GiteaClient) -> None:
         self._client = client
         self._trials = Cache[Result](client.clock, _FOREVER)
-        self._clashes = Cache[frozenset[Clash]](client.clock, _FOREVER)
+        self._known = Known(Cache(client.clock, _FOREVER), Cache(client.clock, _FOREVER))
         self._answered_since = Cache[float](client.clock, _FOREVER)
 
     def read(self, target: Target, pull: PullRequest, unseen: Unseen) -> Merging | None:
         """None if the repository lacks either commit, as it does for a moment after a push to a fork."""
-        trial, commits = TrialMerge(self._client, target, self._clashes), (pull.base.sha, pull.head.sha)
+        trial, commits = TrialMerge(self._client, target, self._known), (pull.base.sha, pull.head.sha)
         if not all(commits):
             return None
         try:
-            outcome, behind = self._trials.get_or_load(target.url, lambda: trial.run(pull), commits)
+            outcome, behind, empty = self._trials.get_or_load(target.url, lambda: trial.run(pull), commits)
         except ForgeError as error:
             if error.kind == "not_found":
                 return None
@@ -56,7 +57,7 @@ class Conflicts:
             unseen.add("the commits")
             return Merging("unknown", False)
         if outcome == "clean" and not behind:
-            return Merging("yes", False)
+            return Merging("yes", False, empty)
         return Merging(self._combine(target, pull, outcome), behind)
 
     def _combine(self, target: Target, pull: PullRequest, outcome: Outcome) -> Mergeable:

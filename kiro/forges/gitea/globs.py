@@ -1,4 +1,4 @@
-"""The globs of Gitea's branch protection: `*`, `**`, `?`, `[a-z]`, `[!a-z]`, `{one,other}` and `\\` to escape.
+"""The globs of Gitea's branch protection: `*`, `**`, `?`, `[a-z]`, `[!a-z]`, `[^a-z]`, `{a,b}` and `\\` to escape.
 
 `fnmatch` has neither braces nor separators. A regular expression could backtrack for hours on a repository's
 pattern, so this keeps the set of positions that the pattern so far can reach in the text.
@@ -40,4 +40,6 @@ def _after_star(reached: set[int], text: str, separators: str) -> set[int]:
 def _accepts(token: str, character: str, separators: str) -> bool:
     if token == "?":
         return character not in separators
-    return fnmatchcase(character, token) if token[0] == "[" and len(token) > 1 else character == token[-1]
+    if token[0] == "[" and len(token) > 1:
+        return fnmatchcase(character, f"[!{token[2:]}" if token[1] == "^" else token)
+    return character == token[-1]

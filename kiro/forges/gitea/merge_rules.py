@@ -1,6 +1,6 @@
 """What stands between a pull request and its merge besides checks, conflicts and reviewers' objections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -14,6 +14,20 @@ from kiro.rules.snapshot import Snapshot
 from kiro.rules.specs import Target
 
 _CACHE_SECS = 900
+_RULE_HIDDEN = (
+    "All that we can see is met, but Gitea shows the rest of the base branch's rules only to the repository's "
+    "administrators. See the pull request's page for whether it can merge, or watch it from the dashboard with an "
+    "administrator's token in gitea.servers."
+)
+# Signed commits are not enough. Gitea must sign the merge, which depends on its key, its app.ini and who merges.
+_SIGNING_HIDDEN = (
+    "All that we can see is met, but the base branch demands signed commits, and Gitea does not tell us whether it "
+    "will sign this merge. See the pull request's page, logged in as the person who will merge it."
+)
+_DEPENDENCY_HIDDEN = (
+    "It depends on an issue or pull request that this login may not see, and cannot merge while that is open. "
+    "See the pull request's page, or watch it from the dashboard with a token that can read both."
+)
 
 
 class BranchRules(NamedTuple):
@@ -28,7 +42,7 @@ class MergeRules:
     def __init__(self, client: GiteaClient) -> None:
         self._client = client
         self._branches = Cache[BranchRules](client.clock, _CACHE_SECS)
-        self._dependencies = Cache[list[Issue] | None](client.clock, _CACHE_SECS)
+        self._independent = Cache[bool](client.clock, _CACHE_SECS)
         self._protected_files = Cache[str](client.clock, _CACHE_SECS)
 
     def of_base(self, target: Target, pull: PullRequest, fresh: bool) -> BranchRules:
@@ -53,49 +67,56 @@ class MergeRules:
         rules: BranchRules,
         reviews: Sequence[Review],
         behind: bool,
+        fresh: bool,
     ) -> Snapshot:
         """The snapshot, with each rule that it does not meet and each that we are not shown."""
         branch, protection = rules
         approvals = [each for each in reviews if each.state == "APPROVED" and each.official and not each.dismissed]
         too_few = len(approvals) < branch.required_approvals
-        too_few_current = sum(not each.stale for each in approvals) < branch.required_approvals
-        requested = any(each.state == "REQUEST_REVIEW" and each.official for each in reviews)
         blocks = ["The repository is archived"] if pull.base.repo.archived else []
         unconfirmed: list[str] = []
 
         if protection:
-            too_few |= protection.ignore_stale_approvals and too_few_current
-            too_few |= protection.block_on_official_review_requests and requested
+            if protection.ignore_stale_approvals:
+                too_few = sum(not each.stale for each in approvals) < branch.required_approvals
+            if protection.block_on_official_review_requests:
+                too_few |= any(each.state == "REQUEST_REVIEW" and each.official for each in reviews)
             if file := self._protected_file(target, pull, protection.protected_file_patterns):
                 blocks.append(f"It changes a protected file: {file}")
+            if protection.require_signed_commits:
+                unconfirmed.append(_SIGNING_HIDDEN)
         elif branch.protected:
-            unconfirmed += _doubts(behind, requested, too_few_current and not too_few)
+            unconfirmed.append(_RULE_HIDDEN)
 
-        if (dependencies := self._read_dependencies(target, pull)) is None:
+        if (dependencies := self._read_dependencies(target, pull, fresh)) is None:
             unconfirmed.append(self._client.hidden("what this pull request depends on"))
-        blocks += [
-            f"It depends on #{each.number}, which is open" for each in dependencies or () if each.state != "closed"
-        ]
+        for issue in dependencies or ():
+            if not issue.repository:
+                unconfirmed.append(_DEPENDENCY_HIDDEN)
+            elif issue.state != "closed":
+                blocks.append(f"It depends on {issue.repository.full_name}#{issue.number}, which is open")
+
+        must_be_current = pull.base.repo.only_fast_forwards or bool(protection and protection.block_on_outdated_branch)
         return replace(
             snapshot,
-            behind=bool(behind and protection and protection.block_on_outdated_branch),
+            behind=behind and must_be_current,
             approval_missing=too_few,
             blocks=tuple(blocks),
             unconfirmed=tuple(unconfirmed),
         )
 
-    def _read_dependencies(self, target: Target, pull: PullRequest) -> list[Issue] | None:
-        """None if they are refused. Adding one moves `updated_at`, but closing or reopening one does not."""
+    def _read_dependencies(self, target: Target, pull: PullRequest, fresh: bool) -> list[Issue] | None:
+        """None if they are refused. With issues turned off, one pull request can still depend on another."""
         tracker = pull.base.repo.internal_tracker
-        if not (tracker and tracker.enable_issue_dependencies):
+        if tracker and not tracker.enable_issue_dependencies:
+            return []
+        # Only an empty list is cached, since closing or reopening a dependency does not move `updated_at`.
+        if not fresh and self._independent.get(target.url, pull.updated_at):
             return []
         path = f"{repository_path(target)}/issues/{target.number}/dependencies"
-        return self._dependencies.get_or_load(
-            target.url,
-            lambda: self._client.unless_refused(lambda: list(self._client.each(path, list[Issue]))),
-            pull.updated_at,
-            cacheable=lambda issues: not issues,
-        )
+        issues = self._client.unless_refused(lambda: list(self._client.each(path, list[Issue])))
+        self._independent.put(target.url, issues == [], pull.updated_at)
+        return issues
 
     def _protected_file(self, target: Target, pull: PullRequest, patterns: str) -> str:
         """The first changed file that the patterns protect, if any."""
@@ -110,17 +131,3 @@ class MergeRules:
         # The list of files follows a push a moment late, as `updated_at` and `merge_base` do.
         version = patterns, pull.head.sha, pull.updated_at, pull.merge_base
         return self._protected_files.get_or_load(target.url, find, version) if protected else ""
-
-
-def _doubts(behind: bool, requested: bool, stale: bool) -> Iterator[str]:
-    """For each fact that blocks the merge only under a rule that we are not shown."""
-    for holds, fact, remedy in (
-        (behind, "It is behind its base", "Update the branch"),
-        (requested, "A requested review is outstanding", "Get that review"),
-        (stale, "An approval that it needs predates the last push", "Have it approved again"),
-    ):
-        if holds:
-            yield (
-                f"{fact}, and Gitea tells only the repository's administrators whether that blocks the merge. "
-                f"{remedy}, or watch it with an administrator's token."
-            )

@@ -24,7 +24,17 @@ class Repository(Struct):
     owner: User
     private: bool
     archived: bool = False
-    internal_tracker: Tracker | None = None
+    internal_tracker: Tracker | None = None  # None where issues are off, or kept elsewhere
+    allow_merge_commits: bool = True
+    allow_rebase: bool = True
+    allow_rebase_explicit: bool = True
+    allow_squash_merge: bool = True
+    allow_fast_forward_only_merge: bool = False
+
+    @property
+    def only_fast_forwards(self) -> bool:
+        others = self.allow_merge_commits, self.allow_rebase, self.allow_rebase_explicit, self.allow_squash_merge
+        return self.allow_fast_forward_only_merge and not any(others)
 
 
 class Head(Struct):
@@ -84,6 +94,7 @@ class Protection(Struct):
     block_on_official_review_requests: bool = False
     ignore_stale_approvals: bool = False
     protected_file_patterns: str = ""
+    require_signed_commits: bool = False
 
 
 class Review(Struct):
@@ -110,9 +121,14 @@ class LineComment(Struct):
     html_url: str = ""
 
 
+class RepositoryName(Struct):
+    full_name: str
+
+
 class Issue(Struct):
     number: int
     state: str
+    repository: RepositoryName | None = None  # None if this login may not see it; then its state means nothing
 
 
 class ChangedFile(Struct):

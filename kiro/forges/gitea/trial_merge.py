@@ -4,6 +4,7 @@ It is git's three-way merge, less the detection of renames: find the merge base,
 both sides changed, and give each file that both changed to `git merge-file`.
 """
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +32,14 @@ Sides = tuple[Entry | None, Entry | None, Entry | None]  # one path in the merge
 class Result(NamedTuple):
     outcome: Outcome
     behind: bool  # the base has commits that the head lacks
+    empty: bool = False  # the head has no commit that the base lacks
+
+
+class Known(NamedTuple):
+    """What earlier trials found, so that a push costs only what it touched."""
+
+    clashes: Cache[frozenset[Clash]]
+    ancestors: Cache[str | None]
 
 
 class _TooLarge(Exception):
@@ -38,9 +47,7 @@ class _TooLarge(Exception):
 
 
 class TrialMerge:
-    """One trial. `known` holds the clashes that earlier trials found, so a push costs only what it touched."""
-
-    def __init__(self, client: GiteaClient, target: Target, known: Cache[frozenset[Clash]]) -> None:
+    def __init__(self, client: GiteaClient, target: Target, known: Known) -> None:
         self._client, self._path, self._known = client, repository_path(target), known
         self._fetched = 0
         self._trees: dict[str, dict[str, Entry]] = {}
@@ -51,12 +58,14 @@ class TrialMerge:
         if len(own) > _MAX_COMMITS:
             return Result("unsure", pull.merge_base != base)
         if not own:
-            return Result("clean", head != base)
+            return Result("clean", False, empty=True)
         # Not `pull.merge_base`: just after the head has merged its base in, that would bring back the old conflict.
         shared = {parent.sha for commit in own for parent in commit.parents or ()} - {commit.sha for commit in own}
         if base in shared:
             return Result("clean", False)
-        if not (ancestor := self._newest(sorted(shared))):
+        if not shared:
+            return Result("conflict", True)  # unrelated histories, which Gitea calls mergeable and then refuses
+        if not (ancestor := self._known.ancestors.get_or_load(frozenset(shared), lambda: self._newest(sorted(shared)))):
             return Result("unsure", True)
         try:
             return Result(self._merge(*(Entry("", "040000", "tree", sha) for sha in (ancestor, base, head))), True)
@@ -95,12 +104,12 @@ class TrialMerge:
         if not (base or head):
             return frozenset({"unsure"})  # both deleted it, or each gave it another name
         if all(entry.type == "tree" for entry in sides if entry):
-            return self._known.get_or_load(sides, lambda: self._directory_clashes(sides))
+            return self._known.clashes.get_or_load(sides, lambda: self._directory_clashes(sides))
         if not all(entry.mode.startswith("100") for entry in sides if entry):
             return frozenset({"unsure"})  # a link, a submodule, or a file on one side and a directory on the other
         if not (base and head):
             return frozenset({"deleted_on_head" if base else "deleted_on_base"})
-        return self._known.get_or_load(sides, lambda: self._file_clashes(old, base, head))
+        return self._known.clashes.get_or_load(sides, lambda: self._file_clashes(old, base, head))
 
     def _directory_clashes(self, sides: Sides) -> frozenset[Clash]:
         old, base, head = map(self._entries, sides)
@@ -173,10 +182,23 @@ def _merge_file(old: bytes | None, base: bytes | None, head: bytes | None) -> Ou
         with tempfile.TemporaryDirectory(prefix="kiro-merge-") as folder:
             for name, content in contents.items():
                 Path(folder, name).write_bytes(content)
-            command = ["git", "merge-file", "--quiet", *contents]
-            done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECS)
+            done = subprocess.run(
+                ["git", "merge-file", "--quiet", "--stdout", *contents],
+                cwd=folder,
+                env=_git_environment(folder),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_GIT_SECS,
+            )
     except (OSError, subprocess.TimeoutExpired):
         return "unsure"
     if done.returncode == 0:
         return "clean"
-    return "conflict" if 0 < done.returncode < 128 else "unsure"  # it exits with the number of conflicts
+    # It exits with the number of conflicts, but so may a stand-in for git, such as macOS's without its developer tools.
+    return "conflict" if 0 < done.returncode < 128 and b"<<<<<<< base" in done.stdout else "unsure"
+
+
+def _git_environment(folder: str) -> dict[str, str]:
+    """None of this app's secrets, and no git configuration or repository of the person's to change the result."""
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    return kept | {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_DIR": folder}

@@ -7,10 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from kiro.forges.base import Cue
-
-
-class _Repository(Struct):
-    full_name: str
+from kiro.forges.gitea.replies import RepositoryName
 
 
 class _Numbered(Struct):
@@ -18,12 +15,12 @@ class _Numbered(Struct):
 
 
 class _Run(Struct):
-    repository: _Repository | None = None
+    repository: RepositoryName | None = None
     commit_sha: str = ""
 
 
 class _Event(Struct):
-    repository: _Repository | None = None
+    repository: RepositoryName | None = None
     pull_request: _Numbered | None = None
     issue: _Numbered | None = None  # a comment's event names its pull request as an issue
     sha: str = ""  # of a status
