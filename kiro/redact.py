@@ -31,8 +31,7 @@ class Secrets:
 
     def hide_in(self, facts: T) -> T:
         """A Struct with the secrets in its strings hidden. It is searched as JSON first, which is far quicker."""
-        encoded = msgspec.json.encode(facts).decode()
-        if not self._in(encoded if encoded.isprintable() and "\\" not in encoded else _both_spellings(encoded)):
+        if not self._in(_with_controls_removed_too(msgspec.json.encode(facts).decode())):
             return facts
         return msgspec.convert(self._hide_all(msgspec.to_builtins(facts)), type(facts))
 
@@ -47,6 +46,7 @@ class Secrets:
         return self.clean(value) if isinstance(value, str) and self._in(printable(value)) else value
 
 
-def _both_spellings(json: str) -> str:
-    """The JSON as it is, followed by what is left of it without control characters, raw or escaped."""
-    return json + printable(_JSON_CONTROL.sub("", json))
+def _with_controls_removed_too(json: str) -> str:
+    """The JSON as it is and, if it may hold control characters, raw or escaped, again without them."""
+    plain = json.isascii() and "\\" not in json and "\x7f" not in json
+    return json if plain else json + printable(_JSON_CONTROL.sub("", json))

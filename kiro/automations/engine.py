@@ -42,14 +42,7 @@ class Engine:
         self._settle_secs = settle_secs
 
     def create(self, conversation_id: int, automation: Monitor | Loop, arming_turn_id: int | None) -> Record:
-        record: Record = Record.create(
-            conversation_id=conversation_id,
-            kind=automation.__struct_config__.tag,
-            arming_turn_id=arming_turn_id,
-            created_at=self._clock.now(),
-            **records.columns_of(automation),
-        )
-        return record
+        return Record.create(conversation_id, automation, arming_turn_id, self._clock.now())
 
     def apply(self, record: Record, event: Event) -> list[Effect]:
         return self.apply_all([(record, event)])

@@ -34,6 +34,6 @@ class Pacer:
 
     def keep_beats(self, read: Iterable[Automation], at: float) -> None:
         """Note when the monitors that were just read will be again, so that others can join them."""
-        for one in read:
-            if isinstance(one, Monitor) and one.state == "active":
-                self._beats[one.interval, one.early], _ = self.pace.next_probe(one.spec, one.early, at)
+        alike = {(one.interval, one.early): one for one in read if isinstance(one, Monitor) and one.state == "active"}
+        for key, one in alike.items():
+            self._beats[key], _ = self.pace.next_probe(one.spec, one.early, at)

@@ -9,7 +9,7 @@ from kiro.automations.pacer import Pacer
 from kiro.clock import Clock
 from kiro.errors import StorageError
 from kiro.forges.base import Adapter, Cue, ForgeError
-from kiro.forges.registry import Forges
+from kiro.forges.registry import Forges, target_on
 from kiro.redact import Secrets
 from kiro.rules.events import ClockSetBack, Event, LaneRateLimited, ReadFailed, Reading, Webhook
 from kiro.rules.pacing import MAX_SLACK_SECS, slack
@@ -18,7 +18,7 @@ from kiro.rules.specs import Target
 from kiro.rules.state import Monitor
 from kiro.store import history, records
 from kiro.store.database import db
-from kiro.store.records import DamagedRecord, Record
+from kiro.store.records import Record
 
 _SPARE_ROWS = 8  # loaded beyond a batch, since monitors of one pull request share a place in it
 
@@ -77,12 +77,9 @@ class Prober:
         for one in candidates:
             fits = one.url in urls or len(urls) < size
             if fits and one.due_at <= now + (0 if one.exact else slack(one.interval_secs)):
-                if target := one.target:
-                    probes.append(Probe(one.id, one.generation, target))
-                    urls.add(one.url)
-                else:
-                    self._engine.set_aside(one.id, DamagedRecord(one.id))
-        return probes or self._next_batch(lane)
+                probes.append(Probe(one.id, one.generation, target_on(lane, one.project, one.number, one.url)))
+                urls.add(one.url)
+        return probes
 
     def _run(self, lane: str, probes: list[Probe]) -> None:
         at, adapter = self._clock.now(), self._adapter(lane)

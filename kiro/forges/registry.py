@@ -54,6 +54,12 @@ def lane_name(forge_name: str, host: str, anonymous: bool = False) -> str:
     return f"{forge_name} {host} {'anonymous' if anonymous else 'owner'}"
 
 
+def target_on(lane: str, project: str, number: int, url: str) -> Target:
+    """A stored pull request. Its lane names its forge and host."""
+    forge_name, _, rest = lane.partition(" ")
+    return Target(forge_name, rest.partition(" ")[0], project, number, url)
+
+
 class Forges:
     """One adapter for each lane, kept for its connections, login and cache."""
 

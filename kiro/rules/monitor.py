@@ -150,7 +150,8 @@ def _remember(step: Step[Monitor], snapshot: Snapshot) -> None:
     monitor = step.after
     monitor.probes, monitor.read_at = monitor.probes + 1, step.now
     monitor.forge_errors, monitor.error_counted_at = 0, None
-    monitor.notified = tuple(key for key in monitor.notified if key != "offline")
+    if "offline" in monitor.notified:
+        monitor.notified = tuple(key for key in monitor.notified if key != "offline")
     digest = blake2b(msgspec.json.encode(snapshot), digest_size=8).hexdigest()
     if digest == monitor.digest:
         return

@@ -5,7 +5,6 @@ import re
 # C0 and C1 controls, line separators, lone surrogates, and the marks that hide or reorder text.
 _UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f"
 _CONTROLS = re.compile(f"[{_UNSAFE}]")
-_SPACE = re.compile(r"\s+")
 
 
 def printable(text: str) -> str:
@@ -23,7 +22,7 @@ def cut(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    return cut(printable(_SPACE.sub(" ", text[: limit * 4])).strip(), limit)
+    return cut(printable(" ".join(text[: limit * 4].split())).strip(), limit)
 
 
 def count(number: int, noun: str) -> str:

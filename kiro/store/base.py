@@ -25,9 +25,7 @@ class Model(peewee.Model):
 
     def change(self, **values: object) -> None:
         """Set these fields, here and in the row. Fields that another thread has changed meanwhile are left alone."""
-        db.execute_sql(_update(self._meta.table_name, tuple(values)), [*values.values(), self.get_id()])
-        for name, value in values.items():
-            setattr(self, name, value)
+        update_row(self._meta.table_name, self, values)
 
     @classmethod
     def find(cls, condition: str, *values: object) -> list[Self]:
@@ -41,12 +39,18 @@ class Model(peewee.Model):
         return next(iter(cls.find(f"{condition} LIMIT 1", *values)), None)
 
 
+def update_row(table: str, row: Any, values: dict[str, object]) -> None:
+    db.execute_sql(_update(table, tuple(values)), [*values.values(), row.id])
+    for name, value in values.items():
+        setattr(row, name, value)
+
+
 @cache
 def _update(table: str, names: tuple[str, ...]) -> str:
     return f'UPDATE "{table}" SET {", ".join(f"{name} = ?" for name in names)} WHERE id = ?'
 
 
-def marks(values: Collection[int]) -> str:
+def marks(values: Collection[object]) -> str:
     """The placeholders for an IN list."""
     return ",".join("?" * len(values))
 

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import msgspec
-from peewee import AutoField, BooleanField, FloatField, IntegerField, TextField
 
 from kiro.errors import NotFound, Refused
 from kiro.rules.snapshot import Snapshot
-from kiro.rules.specs import MonitorSpec, Spec, Target
+from kiro.rules.specs import Spec
 from kiro.rules.state import Automation, Damaged, Loop, Monitor, Need
-from kiro.store.base import Model, encode, marks
+from kiro.store.base import encode, marks, update_row
 from kiro.store.database import db
 
 _STATE = msgspec.json.Decoder(Monitor | Loop)
@@ -23,44 +22,43 @@ class DamagedRecord(Refused):
         super().__init__("corrupt", f"Record {record_id} is damaged and cannot be read. Stop it and arm it again.")
 
 
-class Record(Model):
-    class Meta:
-        table_name = "automation"
+class Record(msgspec.Struct, dict=True):
+    """A row of `automation`. It is no peewee model, because making one would add a fifth to the cost of a probe."""
 
-    id = AutoField()
-    conversation_id = IntegerField()
-    kind = TextField()  # monitor or loop
-    arming_turn_id = IntegerField(null=True)
-    created_at = FloatField()
-    generation = IntegerField(default=0)  # rises with every change, so that a probe which raced one can tell
-    state_json = TextField()
+    id: int
+    conversation_id: int
+    kind: str  # monitor or loop
+    arming_turn_id: int | None
+    created_at: float
+    state_json: str
+    generation: int = 0  # rises with every change, so that a probe which raced one can tell
 
     # Set by effects
-    due_at = FloatField(null=True)  # the earlier of the next look and the end; timers follow this
-    wake_due = BooleanField(default=False)
-    outcome = TextField(null=True)
-    reason = TextField(null=True)
-    note = TextField(default="")
-    ended_at = FloatField(null=True)
+    due_at: float | None = None  # the earlier of the next look and the end; timers follow this
+    wake_due: bool = False
+    outcome: str | None = None
+    reason: str | None = None
+    note: str = ""
+    ended_at: float | None = None
 
     # Copied from the state by `columns_of`, for queries and lists
-    state = TextField()
-    label = TextField()
-    ends_at = FloatField(null=True)
-    error = TextField()
-    need = TextField()
-    lane = TextField(null=True)
-    baseline = IntegerField(default=1)
-    target = TextField(null=True)
-    project = TextField(null=True)
-    number = IntegerField(null=True)
-    title = TextField(default="")
-    head = TextField(default="")
-    status = TextField(null=True)
-    probes = IntegerField(default=0)
-    interval_secs = IntegerField(null=True)
-    early = BooleanField(default=False)
-    urgent = BooleanField(default=False)
+    state: str = "pending"
+    label: str = ""
+    ends_at: float | None = None
+    error: str = ""
+    need: str = ""
+    lane: str | None = None
+    baseline: int = 1
+    target: str | None = None
+    project: str | None = None
+    number: int | None = None
+    title: str = ""
+    head: str = ""
+    status: str | None = None
+    probes: int = 0
+    interval_secs: int | None = None
+    early: bool = False
+    urgent: bool = False
 
     @cached_property
     def automation(self) -> Monitor | Loop | Damaged:
@@ -75,9 +73,10 @@ class Record(Model):
     @property
     def spec(self) -> Spec:
         """Read by itself, so that a record which is damaged elsewhere can still be restarted."""
-        if spec := _spec_in(self.state_json):
-            return spec
-        raise DamagedRecord(self.id)
+        try:
+            return msgspec.json.decode(self.state_json, type=_WithSpec).spec
+        except msgspec.DecodeError:
+            raise DamagedRecord(self.id) from None
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -97,22 +96,44 @@ class Record(Model):
     def can_retry(self) -> bool:
         return bool(self.automation.need and self.automation.need.retry)
 
-    def write(self, automation: Monitor | Loop | Damaged, columns: dict[str, object]) -> None:
+    def write(self, automation: Monitor | Loop | Damaged, columns: dict[str, Any]) -> None:
         """Only the columns that differ are written, which spares their indexes."""
         columns = columns_of(automation) | columns
         if changed := {name: value for name, value in columns.items() if value != getattr(self, name)}:
-            self.change(**changed)
+            update_row("automation", self, changed)
         self.automation = automation
 
     def mark_damaged(self) -> None:
         """For a state that can be read but not written back. It is kept whole, inside one that cannot be read."""
-        self.change(state_json=encode({"type": "damaged", "was": self.state_json}))
+        update_row("automation", self, {"state_json": encode({"type": "damaged", "was": self.state_json})})
 
     def keep_snapshot(self, snapshot: Snapshot | None) -> None:
         if snapshot:
             db.rows("REPLACE INTO reading (automation_id, snapshot_json) VALUES (?, ?)", self.id, encode(snapshot))
         else:
             db.rows("DELETE FROM reading WHERE automation_id = ?", self.id)
+
+    @classmethod
+    def create(cls, conversation_id: int, automation: Monitor | Loop, arming_turn_id: int | None, now: float) -> Self:
+        record = cls(
+            0, conversation_id, str(automation.__struct_config__.tag), arming_turn_id, now, **columns_of(automation)
+        )
+        values = (None, *msgspec.structs.astuple(record)[1:])
+        [(record.id,)] = db.rows(f"INSERT INTO automation ({_COLUMNS}) VALUES ({marks(values)}) RETURNING id", *values)
+        return record
+
+    @classmethod
+    def find(cls, condition: str, *values: object) -> list[Self]:
+        """For named queries: the rows that an SQL condition selects. It may end with ORDER BY and LIMIT."""
+        return [cls(*row) for row in db.rows(f"SELECT {_COLUMNS} FROM automation WHERE {condition}", *values)]
+
+    @classmethod
+    def first(cls, condition: str, *values: object) -> Self | None:
+        return next(iter(cls.find(f"{condition} LIMIT 1", *values)), None)
+
+    @classmethod
+    def by_id(cls, record_id: int | None) -> Self | None:
+        return cls.first("id = ?", record_id)
 
     @classmethod
     def fetch(cls, record_id: int) -> Self:
@@ -170,8 +191,11 @@ class Record(Model):
         )
 
 
-def columns_of(automation: Automation) -> dict[str, object]:
-    columns: dict[str, object] = {
+_COLUMNS = ", ".join(Record.__struct_fields__)
+
+
+def columns_of(automation: Automation) -> dict[str, Any]:
+    columns: dict[str, Any] = {
         "state": automation.state,
         "label": automation.label,
         "ends_at": automation.ends_at,
@@ -203,13 +227,6 @@ class _WithSpec(msgspec.Struct):
     spec: Spec
 
 
-def _spec_in(state_json: str) -> Spec | None:
-    try:
-        return msgspec.json.decode(state_json, type=_WithSpec).spec
-    except msgspec.DecodeError:
-        return None
-
-
 class Candidate(NamedTuple):
     """What it takes to choose a monitor for a probe, which is much cheaper to load than its record."""
 
@@ -219,20 +236,15 @@ class Candidate(NamedTuple):
     due_at: float
     interval_secs: int
     exact: bool  # it waits for a certain moment, so it must not be probed sooner
-    state_json: str
-
-    @property
-    def target(self) -> Target | None:
-        """None if the record is damaged."""
-        spec = _spec_in(self.state_json)
-        return spec.target if isinstance(spec, MonitorSpec) else None
+    project: str
+    number: int
 
 
 def candidates(lane: str, now: float, until: float, limit: int) -> list[Candidate]:
     """The monitors due by `until`. First those due now: the urgent, then the nearest to being an interval late."""
     rows = db.rows(
-        "SELECT id, generation, target, due_at, interval_secs, urgent OR error != '', state_json FROM automation "
-        "WHERE state = 'active' AND lane = ? AND due_at <= ? "
+        "SELECT id, generation, target, due_at, interval_secs, urgent OR error != '', project, number "
+        "FROM automation WHERE state = 'active' AND lane = ? AND due_at <= ? "
         "ORDER BY due_at > ?, urgent DESC, due_at + interval_secs, target LIMIT ?",
         *(lane, until, now, limit),
     )
