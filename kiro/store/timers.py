@@ -97,6 +97,7 @@ class _TimerStore(BaseJobStore):  # type: ignore[misc]
         self._owner, self._clock, self._fire, self._sweep = owner, clock, fire, sweep
         self._sweep_at = time.monotonic() + SWEEP_SECS
         self._fired: set[int] = set()
+        self._jobs: dict[str, Job] = {}
 
     def get_due_jobs(self, now: datetime) -> list[Job]:
         if time.monotonic() >= self._sweep_at:
@@ -127,20 +128,13 @@ class _TimerStore(BaseJobStore):  # type: ignore[misc]
     update_job = remove_all_jobs = add_job
 
     def _job(self, timer_id: int, subject: str, at: datetime) -> Job:
-        return Job(
-            self._owner,
-            id=str(timer_id),
-            name=subject,
-            func=self._fire,
-            args=(subject,),
-            kwargs={},
-            trigger=DateTrigger(at, UTC),
-            next_run_time=at,
-            executor="default",
-            misfire_grace_time=None,
-            coalesce=True,
-            max_instances=1,
-        )
+        """A subject's job is made once and reused, because making one inspects the function's signature."""
+        if subject not in self._jobs:
+            options = {"executor": "default", "misfire_grace_time": None, "coalesce": True, "max_instances": 1}
+            self._jobs[subject] = Job(self._owner, name=subject, func=self._fire, args=(subject,), kwargs={}, **options)
+        job = self._jobs[subject]
+        job.id, job.trigger, job.next_run_time = str(timer_id), DateTrigger(at, UTC), at
+        return job
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         try:
