@@ -70,7 +70,8 @@ class Engine:
 
     def pass_deadlines(self) -> None:
         """Tell each loop whose deadline has come. Each has its own write, so that one that raises stops no other."""
-        for due in Record.due_loops(self._clock.now()):
+        loops = Record.due_loops(self._clock.now())
+        for due in loops:
             try:
                 with db.write():
                     for record in Record.active([due.id]):
@@ -80,7 +81,8 @@ class Engine:
                 raise
             except Exception as error:
                 self.set_aside(due.id, error)
-        self.set_timer(None)
+        if not loops:  # otherwise the events have set it
+            self.set_timer(None)
 
     def stop_live(self, conversation_id: int, reason: str, note: str = "") -> bool:
         """End the conversation's automation. False if it has none."""

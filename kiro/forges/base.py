@@ -1,5 +1,6 @@
 """What every forge provides, and the errors that mean the same on all of them."""
 
+import hmac
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from urllib.parse import SplitResult
 from msgspec import Struct
 
 from kiro.clock import Clock
+from kiro.instance import same_secret
 from kiro.redact import Secrets
 from kiro.rules.snapshot import Check, Snapshot
 from kiro.rules.specs import Target
@@ -155,6 +157,11 @@ class Adapter(ABC):
     def failing_on_base(self, target: Target, snapshot: Snapshot) -> frozenset[str]:
         """Names of checks that are red on the base branch, where a request or two can tell. Asked before a wake."""
         return frozenset()
+
+
+def signed_with(secret: str, body: bytes, signature: str, prefix: str = "") -> bool:
+    """Whether `signature` is the prefix followed by the body's HMAC-SHA256 in hex."""
+    return bool(secret) and same_secret(signature, prefix + hmac.digest(secret.encode(), body, "sha256").hex())
 
 
 class Cue(Struct, frozen=True):

@@ -1,1 +1,1 @@
-"""Pure decisions: readiness, the wake policy, budgets and deadlines. No I/O; the time is an argument."""
+"""Pure decisions: the lifecycle, verdicts, budgets and pace. No I/O; the time is an argument."""

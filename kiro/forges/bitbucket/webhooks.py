@@ -1,18 +1,16 @@
 """Bitbucket Cloud webhooks."""
 
-import hmac
 from collections.abc import Mapping
 
 import msgspec
 from msgspec import Struct
 
-from kiro.forges.base import Cue
+from kiro.forges.base import Cue, signed_with
 from kiro.forges.bitbucket.urls import revision
 
 
 def verify(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
-    expected = b"sha256=" + hmac.digest(secret.encode(), body, "sha256").hex().encode()
-    return bool(secret) and hmac.compare_digest(headers.get("x-hub-signature", "").encode(errors="replace"), expected)
+    return signed_with(secret, body, headers.get("x-hub-signature", ""), "sha256=")
 
 
 class _Repository(Struct):

@@ -1,12 +1,11 @@
 """Gitea's and Forgejo's webhooks: whether one is signed, and what it is about."""
 
-import hmac
 from collections.abc import Mapping
 
 import msgspec
 from msgspec import Struct
 
-from kiro.forges.base import Cue
+from kiro.forges.base import Cue, signed_with
 from kiro.forges.gitea.replies import RepositoryName
 
 
@@ -29,8 +28,7 @@ class _Event(Struct):
 
 
 def verify(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
-    signature = headers.get("x-forgejo-signature") or headers.get("x-gitea-signature", "")
-    return signature.isascii() and hmac.compare_digest(signature, hmac.digest(secret.encode(), body, "sha256").hex())
+    return signed_with(secret, body, headers.get("x-forgejo-signature") or headers.get("x-gitea-signature", ""))
 
 
 def cues(body: bytes) -> list[Cue]:

@@ -1,11 +1,10 @@
 """GitHub's webhooks: whether one is signed, and what it is about."""
 
-import hmac
 from collections.abc import Mapping
 
 import msgspec
 
-from kiro.forges.base import Cue
+from kiro.forges.base import Cue, signed_with
 
 
 class _Repository(msgspec.Struct):
@@ -33,9 +32,7 @@ class _Event(msgspec.Struct):
 
 
 def verify(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
-    signature = headers.get("x-hub-signature-256", "")
-    expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
-    return signature.isascii() and hmac.compare_digest(signature, expected)
+    return signed_with(secret, body, headers.get("x-hub-signature-256", ""), "sha256=")
 
 
 def cues(body: bytes) -> list[Cue]:

@@ -123,12 +123,13 @@ def cards(records: list[Record], with_checks: bool = False) -> list[Card]:
         current, unseen = places[record.id]
         badge = activity.badge(record.conversation_id) if record.state == "active" else None
         card = Card(record, usage[record.id], badge or badge_of(record), current and record.state == "ended", unseen)
-        try:
-            if isinstance(record.automation, Damaged):
-                raise DamagedRecord(record.id)
+        if isinstance(record.automation, Damaged):
+            card.damage = record.automation.message
+        else:
             card.spec = record.automation.spec
-            card.snapshot = record.snapshot if with_checks else None
-        except DamagedRecord as error:
-            card.damage = error.message
+            try:
+                card.snapshot = record.snapshot if with_checks else None
+            except DamagedRecord as error:
+                card.damage = error.message
         made.append(card)
     return made
