@@ -4,7 +4,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.e2e.gitea_reading import LINES, Reader, Relay, edited
+from tests.e2e.gitea_reading import LINES, Reader, edited
+from tests.e2e.gitea_relay import Relay
 from tests.e2e.gitea_repositories import Repository
 
 __all__ = ["author", "config", "pull", "read_as", "reader", "relay", "repository", "reviewer", "seed", "watch"]

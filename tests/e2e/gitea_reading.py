@@ -1,8 +1,6 @@
-"""Reading the real Gitea: with the adapter alone, and through a relay that records requests and can alter replies."""
+"""Reading the real Gitea, with the adapter alone or through a conversation."""
 
 import time
-
-import requests
 
 from kiro.forges.base import ForgeError
 from kiro.forges.registry import Forges, lane_of, parse_target
@@ -10,8 +8,7 @@ from kiro.redact import Secrets
 from kiro.rules.verdict import classify
 from kiro.settings import Settings
 from tests.fakes.agent import call
-from tests.fakes.server import FakeServer, Reply
-from tests.harness import PATIENCE_SECS, until
+from tests.harness import until
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 
@@ -36,34 +33,6 @@ def evidence(agent, chat, kind, **more):
     agent.on("fetch it now", call("monitor_evidence", kind=kind, **more))
     chat.say("fetch it now")
     return agent.tool_results[before].text
-
-
-class Relay(FakeServer):
-    """Passes each request on to Gitea. With `rechecking`, pull requests read as on a server whose queue is stuck."""
-
-    def __init__(self, gitea):
-        super().__init__()
-        self.gitea, self.rechecking = gitea, False
-
-    def handle(self, request):
-        with requests.Session() as session:
-            session.trust_env = False
-            reply = session.get(
-                f"http://127.0.0.1:{self.gitea.port}{request.path}",
-                params=request.query,
-                headers={"Authorization": request.headers["Authorization"]},
-                allow_redirects=False,
-                timeout=PATIENCE_SECS,
-            )
-        body = reply.content.replace(b'"mergeable":true', b'"mergeable":false') if self.rechecking else reply.content
-        kept = {name: reply.headers[name] for name in ("X-Total-Count", "Location") if name in reply.headers}
-        return Reply(body, reply.status_code, kept)
-
-    def relayed(self, url):
-        return url.replace(f":{self.gitea.port}", f":{self.port}")
-
-    def settings(self, token=None):
-        return {"servers": [{"url": self.relayed(self.gitea.url), "token": token}]}
 
 
 class Reader:

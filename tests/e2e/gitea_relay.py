@@ -1,7 +1,6 @@
-"""A relay in front of the real Gitea, for tests that must know exactly what a probe was told."""
+"""A relay in front of the real Gitea, which records requests and can alter replies."""
 
 import re
-from urllib.parse import urlencode
 
 import requests
 
@@ -10,25 +9,31 @@ from tests.harness import PATIENCE_SECS
 
 
 class Relay(FakeServer):
-    """It passes reads on and changes nothing. `pulls_read` holds each reply about a pull request itself."""
+    """Passes each request on to Gitea. With `rechecking`, pull requests read as on a server whose queue is stuck."""
 
     def __init__(self, gitea):
         super().__init__()
-        self._gitea, self.pulls_read = gitea, []
+        self.gitea, self.rechecking = gitea, False
+        self.pulls_read = []  # each of Gitea's own replies about a pull request itself
 
     def handle(self, request):
-        with requests.Session() as http:
-            http.trust_env = False
-            reply = http.request(
-                request.method,
-                f"{self._gitea.url}{request.path}?{urlencode(request.query)}",
-                headers={name: request.headers[name] for name in ("Accept", "Authorization")},
+        with requests.Session() as session:
+            session.trust_env = False
+            reply = session.get(
+                f"http://127.0.0.1:{self.gitea.port}{request.path}",
+                params=request.query,
+                headers={"Authorization": request.headers["Authorization"]},
                 allow_redirects=False,
                 timeout=PATIENCE_SECS,
             )
-        if reply.ok and re.search(r"/pulls/\d+$", request.path):
+        if reply.status_code == 200 and re.search(r"/pulls/\d+$", request.path):
             self.pulls_read.append(reply.json())
-        kept = ("Content-Type", "Link", "Location", "X-Total-Count")
-        return Reply(
-            reply.content, reply.status_code, {name: reply.headers[name] for name in kept if name in reply.headers}
-        )
+        body = reply.content.replace(b'"mergeable":true', b'"mergeable":false') if self.rechecking else reply.content
+        kept = {name: reply.headers[name] for name in ("X-Total-Count", "Location") if name in reply.headers}
+        return Reply(body, reply.status_code, kept)
+
+    def relayed(self, url):
+        return url.replace(f":{self.gitea.port}", f":{self.port}")
+
+    def settings(self, token=None):
+        return {"servers": [{"url": self.relayed(self.gitea.url), "token": token}]}

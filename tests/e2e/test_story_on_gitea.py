@@ -206,9 +206,9 @@ def test_fifty_harmless_pushes_to_the_base_wake_nobody_and_a_conflict_wakes_once
     pull = repository.open_pull(notes(first="ours")).wait_until_mergeable()
 
     with Relay(gitea) as relay:
-        settings = {"servers": [{"url": relay.url, "token": author.token}]}
+        settings = relay.settings(author.token)
         with our_server(tmp_path, model, settings, interval_secs=1) as server:
-            chat = server.watch(pull.url.replace(gitea.url, relay.url))
+            chat = server.watch(relay.relayed(pull.url))
             wait_for_reasons(chat, "Waiting to be merged")
 
             # Single pushes and bursts. All touch the pull request's file, so that only a trial merge can clear them.
